@@ -1,0 +1,29 @@
+//! Benchmarks: `pawl-bench [NAME...]` runs the named ones, or all, and prints a JSON line for each.
+
+#![allow(clippy::print_stdout)]
+
+use std::error::Error;
+
+use serde_json::Value;
+
+/// A benchmark's figures. One whose results are wrong fails instead.
+type Figures = Result<Value, Box<dyn Error>>;
+type Benchmark = (&'static str, fn() -> Figures);
+
+const BENCHMARKS: &[Benchmark] = &[];
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let wanted: Vec<String> = std::env::args().skip(1).collect();
+    let known: Vec<&str> = BENCHMARKS.iter().map(|(name, _)| *name).collect();
+    if let Some(unknown) = wanted.iter().find(|name| !known.contains(&name.as_str())) {
+        return Err(format!("no benchmark is named {unknown}; choose from {}", known.join(", ")).into());
+    }
+    for (name, run) in BENCHMARKS {
+        if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
+            let mut figures = run()?;
+            figures["benchmark"] = (*name).into();
+            println!("{figures}");
+        }
+    }
+    Ok(())
+}

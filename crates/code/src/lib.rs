@@ -1,0 +1,1 @@
+//! Checkouts, symbols, the write gate, test reports, merging and applying.

@@ -1,0 +1,1 @@
+//! A pawl run as a pure function.

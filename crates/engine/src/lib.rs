@@ -1,0 +1,1 @@
+//! Commits the events of pawl runs, then hands out their work.

@@ -1,0 +1,1 @@
+//! The rules for when a receipt, review or approval counts.

@@ -1,0 +1,1 @@
+//! Boards of tasks that move forward only on evidence.

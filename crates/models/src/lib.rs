@@ -1,0 +1,1 @@
+//! Bindings to coding agents and model APIs.

@@ -1,0 +1,1 @@
+//! A workflow engine for coding agents that moves forward only on evidence.

@@ -1,0 +1,1 @@
+//! Runs one process confined, and ends all that it started.

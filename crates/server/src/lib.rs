@@ -1,0 +1,1 @@
+//! Serves pawl to other programs.
