@@ -1,0 +1,97 @@
+//! Where a line of work stands, as a few git ids.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// The id of a git object.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Oid(pub String);
+
+impl Oid {
+    /// The id in full.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Enough of the id for a person.
+    pub fn short(&self) -> &str {
+        self.0.get(..10).unwrap_or(&self.0)
+    }
+}
+
+impl fmt::Display for Oid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// A commit and its tree.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Rev {
+    pub commit: Oid,
+    pub tree: Oid,
+}
+
+/// The code of a run, or of one item in it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Scope {
+    /// What the work is measured against. An item moves to a new one when it fails to land.
+    pub base: Rev,
+    /// The work so far.
+    pub head: Rev,
+    /// The base plus the changes of nodes that write tests but no code: what `measure` runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<Rev>,
+    /// The tests that were last measured red.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oracle: Option<Oracle>,
+    /// Who has written in this scope, items that landed in it included.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub writers: Vec<Writer>,
+    /// The items that landed here, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub landed: Vec<Landed>,
+}
+
+impl Scope {
+    /// A scope in which nothing has happened yet.
+    pub fn at(base: Rev) -> Self {
+        Self { head: base.clone(), base, tests: None, oracle: None, writers: Vec::new(), landed: Vec::new() }
+    }
+}
+
+/// The tests that were measured red for a change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Oracle {
+    /// Their names.
+    pub tests: Vec<String>,
+    /// The code on which they failed.
+    pub measured: Rev,
+    /// False once a node has written tests again, until they are measured red again.
+    pub locked: bool,
+}
+
+/// A node that changed the code.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Writer {
+    /// The node's path in the run.
+    pub node: String,
+    /// The binding and model that wrote for it. None for a command or a person.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+}
+
+/// An item that was merged into its parent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Landed {
+    /// The item's id.
+    pub item: String,
+    /// What it did, for its commit.
+    pub message: String,
+    /// The parent's code once it had landed.
+    pub rev: Rev,
+    /// Its oracle, which every later check must also pass.
+    pub tests: Vec<String>,
+}
