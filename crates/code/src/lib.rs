@@ -1,1 +1,5 @@
 //! Checkouts, symbols, the write gate, test reports, merging and applying.
+
+pub mod project;
+
+pub use project::Project;
