@@ -1,0 +1,47 @@
+-- Every `body` and `summary` is sealed, and bound to the columns that name its row.
+
+CREATE TABLE meta (
+    name TEXT PRIMARY KEY,
+    body BYTES NOT NULL
+);
+
+CREATE TABLE runs (
+    key SERIAL_KEY,
+    id TEXT NOT NULL UNIQUE,
+    driver TEXT,
+    load TEXT,
+    summary BYTES NOT NULL
+);
+CREATE INDEX runs_with_load ON runs (key) WHERE load IS NOT NULL;
+
+-- A row holds the events that one transaction added to one run. `first` counts those before it,
+-- so two writers that saw the same history cannot both append.
+CREATE TABLE events (
+    sequence SERIAL_KEY,
+    run BIGINT,
+    first BIGINT NOT NULL,
+    body BYTES NOT NULL,
+    UNIQUE (run, first)
+);
+
+CREATE TABLE blobs (
+    digest TEXT PRIMARY KEY,
+    at BIGINT NOT NULL,
+    body BYTES NOT NULL
+);
+
+-- An entry that names a `run` is deleted with it.
+CREATE TABLE entries (
+    space TEXT NOT NULL,
+    name TEXT NOT NULL,
+    version BIGINT NOT NULL,
+    run BIGINT,
+    body BYTES NOT NULL,
+    PRIMARY KEY (space, name, version)
+);
+CREATE INDEX entries_of_run ON entries (run) WHERE run IS NOT NULL;
+
+CREATE TABLE owners (
+    id TEXT PRIMARY KEY,
+    seen BIGINT NOT NULL
+);
