@@ -1,0 +1,60 @@
+//! How a command ends.
+
+use std::fmt::Display;
+
+use serde_json::{Value, json};
+
+use super::out::Out;
+use super::text::{Text, bad, bold};
+
+/// The exit codes. Scripts rely on them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exit {
+    /// The run was accepted, or the command worked.
+    Done = 0,
+    /// The run reached another end, or a test or verification failed.
+    No = 1,
+    /// Bad usage, or an invalid workflow, input or configuration.
+    Usage = 2,
+    /// The run is waiting or paused.
+    Waiting = 3,
+    Internal = 4,
+}
+
+/// Why a command could not do its job, and what to do next.
+#[derive(Debug)]
+pub(crate) struct Failure {
+    message: String,
+    hint: Option<String>,
+    exit: Exit,
+}
+
+impl Failure {
+    /// Something that the user can put right.
+    pub(crate) fn usage(cause: impl Display) -> Self {
+        Self { message: cause.to_string(), hint: None, exit: Exit::Usage }
+    }
+
+    /// Something wrong with pawl or with the machine.
+    pub(crate) fn internal(cause: impl Display) -> Self {
+        Self { exit: Exit::Internal, ..Self::usage(cause) }
+    }
+
+    /// Adds the next step.
+    pub(crate) fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    pub(super) fn json(&self) -> Value {
+        json!({"error": {"message": self.message, "hint": self.hint}})
+    }
+
+    pub(super) fn report(self, out: &Out) -> Exit {
+        out.warn(bad("error") + ": " + &self.message);
+        if let Some(hint) = &self.hint {
+            out.warn(Text::from(" ") + bold("hint") + ": " + hint);
+        }
+        out.json(&self.json());
+        self.exit
+    }
+}

@@ -1,0 +1,46 @@
+//! Parses the command line, runs one command, and turns its result into an exit code.
+
+mod commands;
+mod failure;
+mod out;
+mod text;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use self::failure::{Exit, Failure};
+use self::out::Out;
+
+/// Runs coding agents inside workflows that move forward only on evidence.
+#[derive(Parser)]
+#[command(version, max_term_width = 100, after_help = "Start with `pawl demo`. It needs no key.")]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+    /// Print only JSON on standard output
+    #[arg(long, global = true, help_heading = "Output")]
+    json: bool,
+    /// Print no progress
+    #[arg(long, short, global = true, help_heading = "Output")]
+    quiet: bool,
+}
+
+pub(crate) fn main() -> ExitCode {
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
+            let message = error.to_string();
+            let message = message.lines().next().unwrap_or_default().trim_start_matches("error: ");
+            Out::new(true, true).json(&Failure::usage(message).json());
+        }
+        error.exit()
+    });
+    let out = Out::new(cli.json, cli.quiet);
+    // The panic hook has said where; a script still deserves the documented code.
+    let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| cli.command.run(&out)));
+    let result = result.unwrap_or_else(|_| {
+        Err(Failure::internal("pawl hit a bug").hint("Please report it. Runs are kept."))
+    });
+    let exit = result.unwrap_or_else(|failure| failure.report(&out));
+    ExitCode::from(exit as u8)
+}

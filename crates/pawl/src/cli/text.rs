@@ -1,0 +1,84 @@
+//! Styled text for a terminal.
+//!
+//! All that enters a [`Text`] has its control characters made visible, so that words from a user, a
+//! model or a test can never move the cursor, recolour a line or reorder what an approver reads.
+
+use std::fmt::{self, Display, Write};
+use std::ops::Add;
+
+use anstyle::{AnsiColor, Style};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Text(String);
+
+impl Text {
+    fn styled(style: Style, words: impl Display) -> Self {
+        Self(format!("{style}{}{style:#}", Self::from(words.to_string())))
+    }
+}
+
+impl<T: AsRef<str>> From<T> for Text {
+    fn from(words: T) -> Self {
+        let mut text = String::new();
+        for c in words.as_ref().replace("\r\n", "\n").chars() {
+            let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+            if reorders || (c.is_control() && c != '\n' && c != '\t') {
+                let _ = write!(text, "{}", c.escape_default());
+            } else {
+                text.push(c);
+            }
+        }
+        Self(text)
+    }
+}
+
+impl<T: Into<Text>> Add<T> for Text {
+    type Output = Self;
+
+    fn add(self, more: T) -> Self {
+        Self(self.0 + &more.into().0)
+    }
+}
+
+impl Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+pub(crate) fn bold(words: impl Display) -> Text {
+    Text::styled(Style::new().bold(), words)
+}
+
+pub(crate) fn dim(words: impl Display) -> Text {
+    Text::styled(Style::new().dimmed(), words)
+}
+
+pub(crate) fn good(words: impl Display) -> Text {
+    Text::styled(AnsiColor::Green.on_default(), words)
+}
+
+pub(crate) fn bad(words: impl Display) -> Text {
+    Text::styled(AnsiColor::Red.on_default(), words)
+}
+
+/// For what needs a second look.
+pub(crate) fn caution(words: impl Display) -> Text {
+    Text::styled(AnsiColor::Yellow.on_default(), words)
+}
+
+/// For what the user can type.
+pub(crate) fn command(words: impl Display) -> Text {
+    Text::styled(AnsiColor::Cyan.on_default(), words)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_stay_text() {
+        let text = Text::from("é\tok\r\n") + "\u{1b}[2J\r\u{9b}\u{202e}";
+        assert_eq!(text.to_string(), "é\tok\n\\u{1b}[2J\\r\\u{9b}\\u{202e}");
+    }
+}

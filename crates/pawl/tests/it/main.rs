@@ -1,0 +1,6 @@
+//! Tests of the real binary. They share one test program, because each would take as long to link.
+
+#![allow(clippy::unwrap_used, unreachable_pub)]
+
+mod usage;
+mod world;
