@@ -1,1 +1,27 @@
 //! Reads and checks pawl workflows.
+//!
+//! It knows nothing of runs and does no I/O. A [`Workflow`] exists only once it has passed every check.
+
+#![allow(dead_code)]
+
+mod action;
+mod budget;
+mod defect;
+mod expr;
+mod items;
+mod library;
+mod model;
+mod schema;
+mod sort;
+mod types;
+pub mod yaml;
+
+pub use action::{Action, Signature};
+pub use budget::{Budget, duration};
+pub use defect::{Code, Defect, Defects, suggest};
+pub use expr::{EvalError, Expr, NodeValue, Template, Values, With};
+pub use items::{Item, order, overlaps};
+pub use library::{Bundle, File, Library, Missing};
+pub use model::*;
+pub use schema::Schema;
+pub use types::Type;

@@ -1,0 +1,165 @@
+//! The types of values: what may be assigned to what, and whether a value has one.
+
+use std::fmt;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// The type of an input, an output or an expression. Clones are cheap.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Type {
+    /// Known only at run time.
+    #[default]
+    Any,
+    Null,
+    Boolean,
+    Integer,
+    Number,
+    String,
+    /// One of these strings.
+    Enum(Arc<[String]>),
+    List(Arc<Type>),
+    /// At least these fields. One that may be null may also be absent.
+    Object(Arc<IndexMap<String, Type>>),
+    Nullable(Arc<Type>),
+}
+
+impl Type {
+    /// A list of this type.
+    #[must_use]
+    pub fn list(self) -> Self {
+        Self::List(Arc::new(self))
+    }
+
+    /// This type, or null.
+    #[must_use]
+    pub fn nullable(self) -> Self {
+        if self.admits_null() { self } else { Self::Nullable(Arc::new(self)) }
+    }
+
+    /// An object with these fields.
+    pub fn object<S: Into<String>>(fields: impl IntoIterator<Item = (S, Self)>) -> Self {
+        Self::Object(Arc::new(fields.into_iter().map(|(name, field)| (name.into(), field)).collect()))
+    }
+
+    /// One of these strings.
+    pub fn one_of<S: Into<String>>(names: impl IntoIterator<Item = S>) -> Self {
+        Self::Enum(names.into_iter().map(Into::into).collect())
+    }
+
+    /// This type without its null.
+    pub fn present(&self) -> &Self {
+        if let Self::Nullable(inner) = self { inner } else { self }
+    }
+
+    /// Whether null is a value of this type.
+    pub fn admits_null(&self) -> bool {
+        matches!(self, Self::Any | Self::Null | Self::Nullable(_))
+    }
+
+    /// Whether its values, null aside, are strings.
+    pub fn is_text(&self) -> bool {
+        matches!(self.present(), Self::String | Self::Enum(_))
+    }
+
+    /// Whether a value of type `given` may stand where this one is wanted.
+    pub(crate) fn accepts(&self, given: &Self) -> bool {
+        match (self, given) {
+            (Self::Any, _) | (_, Self::Any) | (Self::Nullable(_), Self::Null) => true,
+            (Self::Nullable(wanted), given) => wanted.accepts(given.present()),
+            (Self::Number, Self::Integer) | (Self::String, Self::Enum(_)) => true,
+            (Self::Enum(wanted), Self::Enum(given)) => given.iter().all(|name| wanted.contains(name)),
+            (Self::List(wanted), Self::List(given)) => wanted.accepts(given),
+            (Self::Object(wanted), Self::Object(given)) => {
+                wanted.iter().all(|(name, field)| field.accepts(given.get(name).unwrap_or(&Self::Null)))
+            }
+            _ => self == given,
+        }
+    }
+
+    /// Checks a value, naming the first part that does not fit. `place` is the value's own name.
+    pub fn check(&self, place: &dyn fmt::Display, value: &Value) -> Result<(), String> {
+        let fits = match (self.present(), value) {
+            (_, Value::Null) => self.admits_null(),
+            (Self::List(element), Value::Array(values)) => {
+                return (values.iter().enumerate())
+                    .try_for_each(|(at, value)| element.check(&format_args!("{place}[{at}]"), value));
+            }
+            (Self::Object(fields), Value::Object(_)) => {
+                return (fields.iter()).try_for_each(|(name, field)| {
+                    field.check(&format_args!("{place}.{name}"), &value[name])
+                });
+            }
+            (Self::Enum(names), Value::String(text)) => names.contains(text),
+            (Self::Integer, Value::Number(number)) => {
+                number.as_f64().is_some_and(|number| number.fract() == 0.0)
+            }
+            (Self::Any, _)
+            | (Self::Boolean, Value::Bool(_))
+            | (Self::Number, Value::Number(_))
+            | (Self::String, Value::String(_)) => true,
+            _ => false,
+        };
+        if fits { Ok(()) } else { Err(format!("`{place}` must be `{self}`, but is {}", brief(value))) }
+    }
+
+    /// The JSON Schema of this type, in the strict form that providers enforce.
+    pub fn json_schema(&self) -> Value {
+        match self {
+            Self::Any => json!({}),
+            Self::Null | Self::Boolean | Self::Integer | Self::Number | Self::String => {
+                json!({"type": self.to_string()})
+            }
+            Self::Enum(names) => json!({"type": "string", "enum": names}),
+            Self::List(element) => json!({"type": "array", "items": element.json_schema()}),
+            Self::Object(fields) => {
+                closed_object(fields.iter().map(|(name, field)| (name.as_str(), field.json_schema())))
+            }
+            Self::Nullable(inner) => json!({"anyOf": [inner.json_schema(), {"type": "null"}]}),
+        }
+    }
+}
+
+/// The schema of an object that has exactly these properties.
+pub(crate) fn closed_object<'a>(properties: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
+    let properties: serde_json::Map<_, _> =
+        properties.into_iter().map(|(name, schema)| (name.to_owned(), schema)).collect();
+    let required: Vec<_> = properties.keys().collect();
+    json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+}
+
+/// A value in a few words, however large it is.
+pub(crate) fn brief(value: &Value) -> String {
+    match value {
+        Value::Null => "missing or null".to_owned(),
+        Value::Array(_) => "a list".to_owned(),
+        Value::Object(_) => "an object".to_owned(),
+        Value::String(text) if text.len() > 60 => "text".to_owned(),
+        _ => value.to_string(),
+    }
+}
+
+/// The shorthand in which a file would write it.
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Any => f.write_str("any"),
+            Self::Null => f.write_str("null"),
+            Self::Boolean => f.write_str("boolean"),
+            Self::Integer => f.write_str("integer"),
+            Self::Number => f.write_str("number"),
+            Self::String => f.write_str("string"),
+            Self::Enum(names) if names.len() == 1 => write!(f, "{:?}", names[0]),
+            Self::Enum(names) => f.write_str(&names.join(" | ")),
+            Self::List(element) => write!(f, "[{element}]"),
+            Self::Object(fields) => {
+                let fields: Vec<_> = fields.iter().map(|(name, field)| format!("{name}: {field}")).collect();
+                write!(f, "{{{}}}", fields.join(", "))
+            }
+            Self::Nullable(inner) => write!(f, "{inner} | null"),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! The one reader of YAML, and so of JSON.
+//!
+//! A scalar stays text until its reader asks for something else, so `no` and `1.10` are never
+//! silently turned into `false` and `1.1`.
+
+mod de;
+mod load;
+
+use std::rc::Rc;
+
+use serde::de::DeserializeOwned;
+use serde_json::{Number, Value};
+
+pub(crate) use load::load;
+
+use crate::defect::{Defects, Source, Span};
+
+/// The size of the largest file that is read, in bytes.
+pub const MAX_FILE: usize = 1 << 20;
+
+/// Reads a file's text into a `T`. `file` names it in defects.
+pub fn from_str<T: DeserializeOwned>(file: &str, text: &str) -> Result<T, Defects> {
+    let source = Source::new(file, text);
+    let tree = load(&source)?;
+    T::deserialize(&tree).map_err(|error| error.into_defect(&source).into())
+}
+
+/// A value and its place. An alias shares the shape of its anchor.
+#[derive(Clone, Debug)]
+pub(crate) struct Tree {
+    pub(crate) span: Span,
+    shape: Rc<Shape>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Shape {
+    /// `plain` is false where quotes or a block say that this is text.
+    Scalar {
+        text: String,
+        plain: bool,
+    },
+    List(Vec<Tree>),
+    Map(Vec<Entry>),
+}
+
+/// One key of a map, which is always a scalar, and its value.
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub(crate) key: Tree,
+    pub(crate) value: Tree,
+}
+
+impl Entry {
+    pub(crate) fn name(&self) -> &str {
+        self.key.text().unwrap_or_default()
+    }
+}
+
+impl Tree {
+    pub(crate) fn shape(&self) -> &Shape {
+        &self.shape
+    }
+
+    /// A scalar as it was written.
+    pub(crate) fn text(&self) -> Option<&str> {
+        match self.shape() {
+            Shape::Scalar { text, .. } => Some(text),
+            Shape::List(_) | Shape::Map(_) => None,
+        }
+    }
+
+    fn plain(&self) -> Option<&str> {
+        match self.shape() {
+            Shape::Scalar { text, plain: true } => Some(text),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_null(&self) -> bool {
+        matches!(self.plain(), Some("" | "~" | "null" | "Null" | "NULL"))
+    }
+
+    pub(crate) fn boolean(&self) -> Option<bool> {
+        match self.plain()? {
+            "true" | "True" | "TRUE" => Some(true),
+            "false" | "False" | "FALSE" => Some(false),
+            _ => None,
+        }
+    }
+
+    /// A number as JSON writes it, or a fraction such as `.5`. `010` and `0x10` are text.
+    pub(crate) fn number(&self) -> Option<Number> {
+        let text = self.plain()?;
+        if text.starts_with('.') { format!("0{text}").parse().ok() } else { text.parse().ok() }
+    }
+
+    /// The value under a key, if this is a map that has it.
+    pub(crate) fn get(&self, key: &str) -> Option<&Self> {
+        let Shape::Map(entries) = self.shape() else { return None };
+        entries.iter().find(|entry| entry.name() == key).map(|entry| &entry.value)
+    }
+
+    /// What this is, for a message that expected something else.
+    pub(crate) fn found(&self) -> String {
+        match self.shape() {
+            _ if self.is_null() => "nothing".to_owned(),
+            Shape::Scalar { text, .. } if text.len() > 40 || text.contains('\n') => "text".to_owned(),
+            Shape::Scalar { text, plain: true } => format!("`{text}`"),
+            Shape::Scalar { text, plain: false } => format!("the text {}", Value::from(text.as_str())),
+            Shape::List(_) => "a list".to_owned(),
+            Shape::Map(_) => "a map".to_owned(),
+        }
+    }
+}
