@@ -1,0 +1,79 @@
+//! Names one place in a run.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+/// A node or item, by the way down to it: `tasks[a]/implement`. The empty path is the run itself.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Path(Arc<str>);
+
+impl Path {
+    /// The path as a person types it.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Whether this is the run itself.
+    pub fn is_root(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The last node's own name.
+    pub fn node(&self) -> &str {
+        // An item's id may hold `/` or `[`, but never `]`.
+        let text = self.0.strip_suffix(']').unwrap_or(&self.0);
+        let after_items = text.rsplit(']').next().unwrap_or(text);
+        let before_id = after_items.split('[').next().unwrap_or(after_items);
+        before_id.rsplit('/').next().unwrap_or(before_id)
+    }
+
+    /// Whether this is `other`, or lies inside it.
+    pub fn is_within(&self, other: &Self) -> bool {
+        let rest = self.0.strip_prefix(other.as_str());
+        other.is_root() || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '[']))
+    }
+
+    /// A node of the workflow that runs here.
+    pub(crate) fn child(&self, name: &str) -> Self {
+        if self.is_root() { name.into() } else { Self(format!("{self}/{name}").into()) }
+    }
+
+    /// An item of this `each`.
+    pub(crate) fn item(&self, id: &str) -> Self {
+        Self(format!("{self}[{id}]").into())
+    }
+}
+
+impl From<&str> for Path {
+    fn from(text: &str) -> Self {
+        Self(text.into())
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_node_is_found_whatever_the_ids_hold() {
+        for path in ["lint", "task/lint", "lint[src/a.rs]", "files[a/[b]/lint", "files[x]/sub/lint[a/[b]"] {
+            assert_eq!(Path::from(path).node(), "lint", "{path}");
+        }
+    }
+
+    #[test]
+    fn a_longer_name_is_not_inside_a_shorter_one() {
+        let task = Path::from("task");
+        assert!(["task", "task/check", "task[a]"].into_iter().all(|path| Path::from(path).is_within(&task)));
+        assert!(!Path::from("tasks").is_within(&task));
+    }
+}
