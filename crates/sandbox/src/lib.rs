@@ -1,1 +1,25 @@
-//! Runs one process confined, and ends all that it started.
+//! Runs one process confined, with a deadline and capped output.
+//!
+//! A [`Jail`] says what a process may see and change, and a [`Process`] what to run. Under every
+//! [`Backend`], nothing that the process started outlives it, its deadline, or the program that ran it.
+
+mod backend;
+mod cancel;
+mod capped;
+mod child;
+mod environment;
+mod error;
+mod jail;
+mod keeper;
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(test)]
+mod tests;
+mod toolchains;
+
+pub use backend::Backend;
+pub use cancel::Cancel;
+pub use child::{Child, Exit, Finished};
+pub use error::Error;
+pub use jail::{Jail, Process};
+pub use toolchains::needs_of;
