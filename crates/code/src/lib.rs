@@ -1,5 +1,20 @@
 //! Checkouts, symbols, the write gate, test reports, merging and applying.
 
+mod change;
+pub mod edits;
+pub mod gate;
+mod impact;
+mod keep_both;
+mod mutants;
 pub mod project;
+pub mod symbols;
+mod syntax;
+mod text;
+mod tree;
 
+pub use change::{Change, File, Mode};
+pub use impact::impact;
+pub use keep_both::keep_both;
+pub use mutants::{Mutant, mutants};
 pub use project::Project;
+pub use tree::Tree;
