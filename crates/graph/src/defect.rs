@@ -237,6 +237,19 @@ impl Report {
         Self { source, defects: Vec::new() }
     }
 
+    /// Whether further defects will not be printed, so that costly detail can be left out of them.
+    pub(crate) fn is_flooded(&self) -> bool {
+        self.defects.len() > SHOWN
+    }
+
+    /// [`suggest`] among names that may be many, and in no order.
+    pub(crate) fn suggest<'a>(&self, name: &str, known: impl Iterator<Item = &'a String>) -> String {
+        if self.is_flooded() {
+            return "check its spelling".to_owned();
+        }
+        suggest(name, known.collect::<std::collections::BTreeSet<_>>())
+    }
+
     pub(crate) fn add(&mut self, code: Code, span: &Span, message: impl fmt::Display) -> &mut Defect {
         self.defects.push_mut(self.source.defect(code, span, message))
     }

@@ -2,15 +2,16 @@
 //!
 //! It knows nothing of runs and does no I/O. A [`Workflow`] exists only once it has passed every check.
 
-#![allow(dead_code)]
-
 mod action;
 mod budget;
+mod check;
 mod defect;
 mod expr;
 mod items;
 mod library;
 mod model;
+mod prove;
+mod read;
 mod schema;
 mod sort;
 mod types;
@@ -18,10 +19,12 @@ pub mod yaml;
 
 pub use action::{Action, Signature};
 pub use budget::{Budget, duration};
+pub use check::{Checked, check, check_str};
 pub use defect::{Code, Defect, Defects, suggest};
 pub use expr::{EvalError, Expr, NodeValue, Template, Values, With};
 pub use items::{Item, order, overlaps};
 pub use library::{Bundle, File, Library, Missing};
 pub use model::*;
+pub use prove::WorstCase;
 pub use schema::Schema;
 pub use types::Type;

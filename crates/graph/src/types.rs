@@ -7,6 +7,9 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+/// The most words or fields that unifying gathers, and the longest word. It keeps long literals linear.
+const MAX_CHOICE: usize = 100;
+
 /// The type of an input, an output or an expression. Clones are cheap.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -63,6 +66,85 @@ impl Type {
     /// Whether its values, null aside, are strings.
     pub fn is_text(&self) -> bool {
         matches!(self.present(), Self::String | Self::Enum(_))
+    }
+
+    /// Whether it was declared as `T | null`, so that a value may be left out.
+    pub(crate) fn optional(&self) -> bool {
+        matches!(self, Self::Nullable(_))
+    }
+
+    /// The type of a list's elements; `Any` if this is no list.
+    pub(crate) fn element(&self) -> &Self {
+        if let Self::List(element) = self.present() { element } else { &Self::Any }
+    }
+
+    /// An object's fields. Any other type has none.
+    pub fn fields(&self) -> impl Iterator<Item = (&str, &Self)> {
+        let fields = if let Self::Object(fields) = self.present() { Some(fields.iter()) } else { None };
+        fields.into_iter().flatten().map(|(name, field)| (name.as_str(), field))
+    }
+
+    /// The type of an object's field; `Any` if there is no such field.
+    pub(crate) fn field(&self, name: &str) -> &Self {
+        let field = if let Self::Object(fields) = self.present() { fields.get(name) } else { None };
+        field.unwrap_or(&Self::Any)
+    }
+
+    /// This type and every type inside it, lazily.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = &Self> {
+        let mut open = vec![self];
+        std::iter::from_fn(move || {
+            let next = open.pop()?;
+            match next {
+                Self::List(inner) | Self::Nullable(inner) => open.push(inner),
+                Self::Object(fields) => open.extend(fields.values()),
+                _ => {}
+            }
+            Some(next)
+        })
+    }
+
+    /// The type of a literal. A short string is a choice of one, so that it fits a choice that holds it.
+    pub(crate) fn of(literal: &Value) -> Self {
+        match literal {
+            Value::Null => Self::Null,
+            Value::Bool(_) => Self::Boolean,
+            Value::Number(number) if number.is_f64() => Self::Number,
+            Value::Number(_) => Self::Integer,
+            Value::String(text) if text.len() <= MAX_CHOICE => Self::one_of([text]),
+            Value::String(_) => Self::String,
+            Value::Array(_) | Value::Object(_) => Self::Any,
+        }
+    }
+
+    /// The narrowest type that covers both, unless they have nothing in common.
+    pub(crate) fn unify(&self, other: &Self) -> Option<Self> {
+        Some(match (self, other) {
+            (Self::Any, _) | (_, Self::Any) => Self::Any,
+            (Self::Null, rest) | (rest, Self::Null) => rest.clone().nullable(),
+            (Self::Nullable(_), _) | (_, Self::Nullable(_)) => {
+                self.present().unify(other.present())?.nullable()
+            }
+            (Self::Enum(a), Self::Enum(b)) if a.len() + b.len() <= MAX_CHOICE => {
+                Self::one_of(a.iter().chain(b.iter().filter(|word| !a.contains(word))))
+            }
+            (Self::List(a), Self::List(b)) => a.unify(b)?.list(),
+            (Self::Object(a), Self::Object(b)) if a.len() + b.len() > MAX_CHOICE && a != b => Self::Any,
+            (Self::Object(a), Self::Object(b)) => {
+                let names = a.keys().chain(b.keys().filter(|name| !a.contains_key(*name)));
+                let fields = names.map(|name| {
+                    Some((
+                        name,
+                        a.get(name).unwrap_or(&Self::Null).unify(b.get(name).unwrap_or(&Self::Null))?,
+                    ))
+                });
+                Self::object(fields.collect::<Option<Vec<_>>>()?)
+            }
+            _ if self == other => self.clone(),
+            _ if self.is_text() && other.is_text() => Self::String,
+            (Self::Integer, Self::Number) | (Self::Number, Self::Integer) => Self::Number,
+            _ => return None,
+        })
     }
 
     /// Whether a value of type `given` may stand where this one is wanted.

@@ -46,6 +46,7 @@ impl<'a> Scope<'a> {
         }
         let owned = |term| self.eval(term).map(Cow::into_owned);
         Ok(Cow::Owned(match &term.form {
+            Form::Broken => Value::Null,
             Form::Literal(value) => return Ok(Cow::Borrowed(value)),
             Form::Name(name) => return Ok(self.name(name)),
             Form::Binary(operator, left, right) => return self.binary(*operator, left, right),

@@ -126,6 +126,8 @@ pub(crate) struct Term {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Form {
+    /// Stands in for what could not be parsed, in a workflow that is therefore refused.
+    Broken,
     /// Null, a boolean, a number or a string.
     Literal(Value),
     List(Vec<Term>),
@@ -169,7 +171,7 @@ impl Term {
     pub(crate) fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Self)) {
         visit(self);
         match &self.form {
-            Form::Literal(_) | Form::Name(_) => {}
+            Form::Broken | Form::Literal(_) | Form::Name(_) => {}
             Form::List(terms) | Form::Text(terms) => terms.iter().for_each(|term| term.walk(visit)),
             Form::Object(fields) => fields.iter().for_each(|(_, term)| term.walk(visit)),
             Form::Field(term, ..) | Form::Not(term) | Form::Len(term) | Form::Unique(term) => {
@@ -194,6 +196,7 @@ impl Term {
     }
 }
 
+#[derive(Clone, Copy)]
 pub(crate) struct NodeReference<'a> {
     pub(crate) name: &'a str,
     pub(crate) name_span: &'a Span,

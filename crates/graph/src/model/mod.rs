@@ -16,7 +16,8 @@ pub use node::{
     Command, Do, Each, Gate, Join, Kind, Model, Node, Program, Requirement, Reviews, Use, Verify, Writes,
 };
 
-use crate::{Budget, Expr, Type, suggest};
+use crate::defect::Source;
+use crate::{Budget, Expr, Type, suggest, yaml};
 
 /// A node's position in its file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -235,11 +236,12 @@ impl Workflow {
 
     /// Reads an input as it is typed on a command line: text as it stands, any other type as YAML or JSON.
     pub fn parse_input(&self, name: &str, text: &str) -> Result<Value, crate::Defects> {
-        match self.inputs.get(name) {
-            Some(input) if !input.shape.is_text() => serde_json::from_str(text)
-                .or_else(|_| crate::yaml::from_str(&format!("input `{name}`"), text)),
-            _ => Ok(text.into()),
-        }
+        let Some(input) = self.inputs.get(name).filter(|input| !input.shape.is_text()) else {
+            return Ok(text.into());
+        };
+        // JSON is tried first because an input may be larger than a YAML file.
+        serde_json::from_str(text)
+            .or_else(|_| Ok(yaml::load(&Source::new(&format!("input {name}"), text))?.json(&input.shape)))
     }
 }
 

@@ -13,6 +13,7 @@ use serde_json::{Number, Value};
 
 pub(crate) use load::load;
 
+use crate::Type;
 use crate::defect::{Defects, Source, Span};
 
 /// The size of the largest file that is read, in bytes.
@@ -94,10 +95,47 @@ impl Tree {
         if text.starts_with('.') { format!("0{text}").parse().ok() } else { text.parse().ok() }
     }
 
+    /// A map's entries. Any other value has none.
+    pub(crate) fn entries(&self) -> &[Entry] {
+        if let Shape::Map(entries) = self.shape() { entries } else { &[] }
+    }
+
     /// The value under a key, if this is a map that has it.
     pub(crate) fn get(&self, key: &str) -> Option<&Self> {
-        let Shape::Map(entries) = self.shape() else { return None };
-        entries.iter().find(|entry| entry.name() == key).map(|entry| &entry.value)
+        self.entries().iter().find(|entry| entry.name() == key).map(|entry| &entry.value)
+    }
+
+    /// The place of a key itself.
+    pub(crate) fn key(&self, key: &str) -> Option<&Span> {
+        self.entries().iter().find(|entry| entry.name() == key).map(|entry| &entry.key.span)
+    }
+
+    /// A list's items. A null has none, and any other value is its own only item.
+    pub(crate) fn one_or_many(&self) -> &[Self] {
+        match self.shape() {
+            Shape::List(items) => items,
+            _ if self.is_null() => &[],
+            _ => std::slice::from_ref(self),
+        }
+    }
+
+    /// As JSON. A scalar is text where text is `wanted`, and wherever a number would lose its spelling
+    /// without one being wanted.
+    pub(crate) fn json(&self, wanted: &Type) -> Value {
+        match self.shape() {
+            Shape::List(items) => items.iter().map(|item| item.json(wanted.element())).collect(),
+            Shape::Map(entries) => entries
+                .iter()
+                .map(|entry| (entry.name(), entry.value.json(wanted.field(entry.name()))))
+                .collect(),
+            _ if self.is_null() => Value::Null,
+            Shape::Scalar { text, .. } => {
+                let numeric = matches!(wanted.present(), Type::Number | Type::Integer);
+                let number = self.number().filter(|number| numeric || number.to_string() == *text);
+                let other = self.boolean().map(Value::Bool).or(number.map(Value::Number));
+                other.filter(|_| !wanted.is_text()).unwrap_or_else(|| text.as_str().into())
+            }
+        }
     }
 
     /// What this is, for a message that expected something else.
