@@ -3,9 +3,13 @@
 //! A test that lacks one skips loudly. With `PAWL_TEST_STRICT` set, as it is in CI, it fails instead.
 //! Tools come only from `PAWL_TEST_TOOLS`, so no test picks up an agent that the machine already has.
 
+mod mock;
+
 use std::io::Write;
 use std::path::PathBuf;
 use std::{env, io, thread};
+
+pub use mock::Mock;
 
 /// Unwraps what [`tool`], [`agent`] or [`file`] found, or leaves the test.
 #[macro_export]

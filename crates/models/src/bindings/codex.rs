@@ -1,0 +1,239 @@
+//! The user's Codex, run headless.
+//!
+//! Its own sandbox is off, since it cannot always nest inside the jail. The checkout is marked
+//! untrusted, so it reads no settings from there.
+
+use std::time::SystemTime;
+
+use jiff::civil::{DateTime, Time};
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+use pawl_sandbox::Cancel;
+use serde_json::{Value, json};
+
+use super::launch::{Launch, ended_by_itself, last_words};
+use super::{Binding, Conversation, Message, Opened, State, Target, http, is_signed_in};
+use crate::call::{Call, Meter};
+use crate::login::Recipe;
+use crate::{Error, Event, Failure, Usage};
+
+pub(super) static BINDING: Binding = Binding {
+    settings: &["url", "key_env", "effort", "headers", "price", "program", "read", "env"],
+    efforts: &http::OPENAI_EFFORTS,
+    program: "codex",
+    keys: |_| &["OPENAI_API_KEY", "CODEX_API_KEY"],
+    login: |_| Some(&LOGIN),
+    preflight: |spec, machine| {
+        is_signed_in(spec, machine)?;
+        if spec.fields.headers.is_empty() || spec.fields.url.is_some() || spec.key(machine)?.is_some() {
+            return Ok(());
+        }
+        Err(Error::Invalid("`codex` can send `headers` only with a key or a `url`".into()))
+    },
+    ..Binding::new("codex", Target::OptionalModel, open)
+};
+
+static LOGIN: Recipe =
+    Recipe { binding: "codex", arguments: &["login"], variable: "CODEX_HOME", file: "auth.json" };
+
+/// The start of the names of the variables that carry the key and the headers.
+const SECRET: &str = "PAWL_PROVIDER_";
+/// A snapshot of the shell would write the key to disk; the rest reach outside the task.
+const FEATURES_OFF: [&str; 6] = [
+    "apps",
+    "daemon_auto_start",
+    "daemon_updates",
+    "plugins",
+    "shell_snapshot",
+    "unbounded_connection_retries",
+];
+const TOOL_FEATURES: [&str; 3] = ["shell_tool", "unified_exec", "view_image"];
+
+struct Codex<'a> {
+    call: &'a Call<'a>,
+    launch: Launch<'a>,
+    state: State,
+    thread: Option<String>,
+}
+
+fn open<'a>(call: &'a Call<'a>) -> Opened<'a> {
+    let (spec, machine) = (call.spec, call.cx.machine);
+    let state = State::open(call, |state| seed(call, state))?;
+    let mut launch = Launch::agent(call, LOGIN.variable, &state)?;
+    // It gives a limit's reset as a time of day, with no zone.
+    launch.jail.env.insert("TZ".into(), "UTC".into());
+    match spec.key(machine)? {
+        Some(key) => launch.set(&format!("{SECRET}KEY"), key.value),
+        None if spec.fields.url.is_none() => launch.jail.write.extend(LOGIN.kept(machine)),
+        None => {}
+    }
+    for (index, value) in spec.headers(machine)?.into_values().enumerate() {
+        launch.set(&format!("{SECRET}{index}"), value);
+    }
+    Ok(Box::new(Codex { call, launch, state, thread: call.request.resume.clone() }))
+}
+
+fn seed(call: &Call<'_>, state: &State) -> Result<(), Error> {
+    let (spec, machine, project) = (call.spec, call.cx.machine, call.cx.instructions);
+    let off = FEATURES_OFF.iter().chain(TOOL_FEATURES.iter().filter(|_| !call.has_tools()));
+    let hidden: Vec<_> = spec.secret_variables().map(String::from).chain([format!("{SECRET}*")]).collect();
+    let mut config = json!({
+        "approval_policy": "never",
+        "sandbox_mode": "danger-full-access",
+        "check_for_update_on_startup": false,
+        "cli_auth_credentials_store": "file",
+        "developer_instructions": call.request.system,
+        "project_doc_max_bytes": 0,
+        "web_search": "disabled",
+        "analytics": {"enabled": false},
+        "feedback": {"enabled": false},
+        "features": off.map(|feature| (*feature, false)).collect::<Value>(),
+        "shell_environment_policy": {"exclude": hidden},
+    });
+    if let Some(effort) = &spec.fields.effort {
+        config["model_reasoning_effort"] = json!(effort);
+    }
+    let has_key = spec.key(machine)?.is_some();
+    if has_key || spec.fields.url.is_some() {
+        let headers =
+            spec.fields.headers.keys().enumerate().map(|(index, name)| (name, format!("{SECRET}{index}")));
+        config["model_provider"] = json!("pawl");
+        config["model_providers"]["pawl"] = json!({
+            "name": "pawl",
+            "base_url": spec.url(machine, "OPENAI_BASE_URL").unwrap_or(http::OPENAI_URL),
+            "wire_api": "responses",
+            "env_http_headers": headers.collect::<Value>(),
+            "request_max_retries": 1,
+            "stream_max_retries": 1,
+        });
+        if has_key {
+            config["model_providers"]["pawl"]["env_key"] = json!(format!("{SECRET}KEY"));
+        }
+    } else {
+        LOGIN.link(machine, state)?;
+    }
+    if call.has_tools() {
+        let invalid =
+            |error| Error::Invalid(format!("the project's .codex/config.toml is not valid: {error}"));
+        let own: toml::Table =
+            project.settings(".codex/config.toml").unwrap_or_default().parse().map_err(invalid)?;
+        for (key, value) in own.iter().filter(|(key, _)| ["hooks", "mcp_servers"].contains(&key.as_str())) {
+            config[key] = json!(value);
+        }
+        project.settings(".codex/hooks.json").map(|hooks| state.write("hooks.json", hooks)).transpose()?;
+    }
+    state
+        .write("config.toml", toml::to_string(&config).map_err(|error| Error::Invalid(error.to_string()))?)?;
+    state.write("AGENTS.md", project.guide("AGENTS.md"))?;
+    state.write("schema.json", call.schema.to_string())
+}
+
+impl Codex<'_> {
+    fn arguments(&self) -> Vec<String> {
+        let mut arguments = ["exec", "--json", "--skip-git-repo-check"].map(String::from).to_vec();
+        // A resumed attempt may have another checkout, so this cannot be in the file.
+        let folder = json!(self.launch.jail.cwd());
+        arguments.push(format!("--config=projects={{{folder}={{trust_level=\"untrusted\"}}}}"));
+        arguments.extend(self.call.spec.model().map(|model| format!("--model={model}")));
+        if self.call.cx.instructions.trusted {
+            arguments.push("--dangerously-bypass-hook-trust".into());
+        }
+        arguments.extend(self.thread.iter().flat_map(|thread| ["resume".into(), thread.clone()]));
+        arguments.extend([format!("--output-schema={}", self.state.path("schema.json")), "-".into()]);
+        arguments
+    }
+}
+
+impl Conversation for Codex<'_> {
+    fn turn(&mut self, message: &Message, cancel: &Cancel, meter: &mut Meter) -> Result<String, Failure> {
+        let (cx, resumed) = (self.call.cx, self.thread.is_some());
+        let (mut started, mut answer, mut ending) = (None, String::new(), None);
+        let finished = self.launch.events(&self.arguments(), message.text(resumed), cancel, |event| {
+            let item = &event["item"];
+            let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+            match (event["type"].as_str().unwrap_or_default(), item["type"].as_str()) {
+                ("thread.started", _) => started = Some(text(&event["thread_id"])),
+                ("item.started", Some("command_execution")) => cx.say_tool("run", item),
+                ("item.completed", Some("file_change")) => {
+                    item["changes"]
+                        .as_array()
+                        .into_iter()
+                        .flatten()
+                        .for_each(|change| cx.say_tool("edit", change));
+                }
+                ("item.completed", Some("agent_message")) => {
+                    answer = text(&item["text"]);
+                    cx.say(&answer);
+                }
+                ("error", _) => cx.say(&text(&event["message"])),
+                ("turn.completed", _) => {
+                    // The figures cover the whole thread.
+                    meter.usage = Usage::read(&event["usage"], &["input_tokens"], "output_tokens");
+                    ending = Some(Ok(()));
+                }
+                ("turn.failed", _) => ending = Some(Err(failure(&text(&event["error"]["message"])))),
+                _ => {}
+            }
+            // Only once the model has replied is there something to resume.
+            if let (Some(thread), None, true) =
+                (&started, &self.thread, item.is_object() && item["type"] != "error")
+            {
+                (cx.on_event)(Event::Conversation(self.thread.insert(thread.clone())));
+            }
+        })?;
+        ended_by_itself(&finished)?;
+        match ending {
+            Some(ending) => ending.map(|()| answer),
+            None if resumed && started.is_none() => {
+                self.thread = None;
+                self.turn(message, cancel, meter)
+            }
+            None => Err(Failure::classify(None, &last_words("Codex", &finished), None)),
+        }
+    }
+
+    fn can_restate(&self) -> bool {
+        true
+    }
+}
+
+/// Codex gives no codes, only words.
+fn failure(message: &str) -> Failure {
+    let status = message
+        .split("status")
+        .skip(1)
+        .find_map(|rest| rest.trim_start_matches([':', ' ', '"']).get(..3)?.parse().ok());
+    Failure::classify(status, message, reset_time(message, Timestamp::now()))
+}
+
+/// Reads `try again at 3:04 PM`, or the same after a date such as `Jan 5th, 2027`.
+fn reset_time(message: &str, now: Timestamp) -> Option<SystemTime> {
+    let when = message.split_once("again at ")?.1.split('.').next()?;
+    let when =
+        ["st,", "nd,", "rd,", "th,"].iter().fold(when.to_owned(), |when, ordinal| when.replace(ordinal, ","));
+    let today = || {
+        Some(now.to_zoned_datetime(TimeZone::UTC).date().to_datetime(Time::strptime("%I:%M %p", &when).ok()?))
+    };
+    let minute = DateTime::strptime("%b %d, %Y %I:%M %p", &when)
+        .ok()
+        .or_else(today)?
+        .to_zoned_datetime(TimeZone::UTC)
+        .ok()?;
+    // The seconds are cut off, so the limit may last until that minute's end.
+    minute.timestamp().checked_add(SignedDuration::from_mins(1)).ok()?.try_into().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plans_reset_is_read_from_the_message() {
+        let now = "2027-01-02T10:00:00Z".parse().unwrap();
+        let reset =
+            |message| reset_time(message, now).map(|time| Timestamp::try_from(time).unwrap().to_string());
+        assert_eq!(reset("Upgrade, or try again at 3:04 PM.").unwrap(), "2027-01-02T15:05:00Z");
+        assert_eq!(reset("Try again at Jan 3rd, 2027 12:30 AM.").unwrap(), "2027-01-03T00:31:00Z");
+        assert_eq!(reset("Try again later."), None);
+    }
+}

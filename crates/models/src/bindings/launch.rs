@@ -1,0 +1,95 @@
+//! Starts a binding's program in the jail. It is the only process that is given the binding's key.
+
+use pawl_sandbox::{Cancel, Exit, Finished, Jail, Process};
+use serde_json::Value;
+
+use super::State;
+use crate::call::Call;
+use crate::failure::excerpt;
+use crate::{Error, Failure};
+
+/// A program, and the jail widened to what it needs.
+pub(super) struct Launch<'a> {
+    call: &'a Call<'a>,
+    pub(super) jail: Jail,
+    program: String,
+}
+
+impl<'a> Launch<'a> {
+    pub(super) fn new(call: &'a Call<'a>) -> Result<Self, Error> {
+        let (spec, machine) = (call.spec, call.cx.machine);
+        let mut jail = call.cx.jail.clone();
+        jail.network = true;
+        jail.read.extend(spec.readable(machine)?);
+        jail.env.extend(spec.env(machine)?);
+        Ok(Self { call, jail, program: spec.program(machine)?.to_string_lossy().into() })
+    }
+
+    /// Passes the binding's key on in the variable that it came from.
+    pub(super) fn pass_key(&mut self) -> Result<(), Error> {
+        let key = self.call.spec.key(self.call.cx.machine)?;
+        self.jail.env.extend(key.map(|key| (key.variable.into(), key.value.into())));
+        Ok(())
+    }
+
+    /// For an agent, which finds its state folder in `variable`, and cannot write unless it has tools.
+    pub(super) fn agent(call: &'a Call<'a>, variable: &str, state: &State) -> Result<Self, Error> {
+        let mut launch = Self::new(call)?;
+        launch.jail.read_only |= !call.has_tools();
+        launch.jail.write.push(state.folder().into());
+        launch.jail.env.insert(variable.into(), state.path(""));
+        Ok(launch)
+    }
+
+    /// Sets a variable, unless the binding's `env` has.
+    pub(super) fn set(&mut self, name: &str, value: impl Into<String>) {
+        self.jail.env.entry(name.into()).or_insert_with(|| value.into());
+    }
+
+    pub(super) fn process(&self, arguments: &[String], stdin: &str) -> Process {
+        let argv = [self.program.clone()].into_iter().chain(arguments.iter().cloned());
+        Process { stdin: stdin.into(), timeout: self.call.time_left(), ..Process::new(argv) }
+    }
+
+    /// Runs an agent that prints one event on each line. Other lines are skipped.
+    pub(super) fn events(
+        &self,
+        arguments: &[String],
+        prompt: &str,
+        cancel: &Cancel,
+        mut on_event: impl FnMut(Value),
+    ) -> Result<Finished, Failure> {
+        let mut on_line = |line: &str| serde_json::from_str(line).map(&mut on_event).unwrap_or_default();
+        Ok(self.jail.stream(&self.process(arguments, &as_task(prompt)), cancel, &mut on_line)?)
+    }
+}
+
+/// Agents take a message that starts with a slash or a dollar sign for one of their own commands.
+pub(super) fn as_task(prompt: &str) -> String {
+    if prompt.trim_start().starts_with(['/', '$']) { format!("The task:\n\n{prompt}") } else { prompt.into() }
+}
+
+/// Fails if pawl ended the process.
+pub(super) fn ended_by_itself(finished: &Finished) -> Result<(), Failure> {
+    match finished.exit {
+        Exit::TimedOut => Err(Failure::Timeout),
+        Exit::Cancelled => Err(Failure::Cancelled),
+        Exit::Code(_) | Exit::Signal(_) => Ok(()),
+    }
+}
+
+/// How a program ended without an answer, in its own last words.
+pub(super) fn last_words(program: &str, finished: &Finished) -> String {
+    let words = excerpt(&finished.stderr);
+    let colon = if words.is_empty() { "" } else { ": " };
+    format!("{program} gave no answer ({}){colon}{words}", ending(finished.exit))
+}
+
+pub(super) fn ending(exit: Exit) -> String {
+    match exit {
+        Exit::Code(code) => format!("exit code {code}"),
+        Exit::Signal(signal) => format!("killed by signal {signal}"),
+        Exit::TimedOut => "timed out".into(),
+        Exit::Cancelled => "cancelled".into(),
+    }
+}
