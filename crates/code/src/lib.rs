@@ -7,6 +7,8 @@ mod impact;
 mod keep_both;
 mod mutants;
 pub mod project;
+pub mod runners;
+pub mod suite;
 pub mod symbols;
 mod syntax;
 mod text;

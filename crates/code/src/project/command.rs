@@ -60,7 +60,7 @@ pub struct Command {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    timeout: Option<String>,
+    pub(super) timeout: Option<String>,
     /// Named locks that it holds while it runs.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub resources: Vec<String>,

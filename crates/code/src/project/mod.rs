@@ -3,6 +3,8 @@
 //! A value of these types is valid as it stands, since every rule is applied while it is read.
 
 mod command;
+mod detect;
+pub(crate) mod folder;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path};
@@ -11,6 +13,8 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
 pub use command::{Command, Commands, Line, Runner};
+pub use detect::{Install, Undecided};
+pub use folder::Folder;
 
 /// The contents of `.pawl/config.yaml`, or what was detected in its place. A run pins it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,0 +1,32 @@
+//! `bun test`, through its JUnit report.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::{Call, Dialect, Left, junit, most, pattern, script_name};
+use crate::suite::{Doubt, Suite};
+
+static SUMMARY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^ +(\d+) fail$"));
+
+pub(super) struct Bun;
+
+impl Dialect for Bun {
+    fn prepare(&self, call: &mut Call) {
+        // Outside CI it writes the snapshots that it lacks, and passes.
+        call.set("CI", "true");
+        call.pass(&["--reporter=junit", &format!("--reporter-outfile={}", call.path(Call::REPORT))]);
+    }
+
+    /// The outermost suite is the file.
+    fn read(&self, left: &Left) -> Result<Suite, Doubt> {
+        junit::read(left, |test| {
+            let title = if test.name == "(unhandled error)" { "" } else { &test.name };
+            test.case(script_name(test.suites.iter().map(String::as_str).chain([title])), left.tree)
+        })
+    }
+
+    fn failures_printed(&self, output: &str) -> usize {
+        most(&SUMMARY, output)
+    }
+}

@@ -1,0 +1,137 @@
+//! `go test`, through its JSON events. A test is named by its package: `example.com/calc::TestAdds/zero`.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::{Call, Dialect, LEFT_EARLY, Left};
+use crate::project::Folder;
+use crate::project::folder::join;
+use crate::suite::{Case, Doubt, Status, Suite};
+use crate::tree::split;
+
+pub(super) struct Go;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct Event {
+    action: String,
+    package: String,
+    /// Empty for an event of the package as a whole.
+    test: String,
+    output: String,
+    /// The package whose build this event is about.
+    import_path: String,
+    failed_build: String,
+}
+
+/// What is known of a test or a package.
+#[derive(Default)]
+struct Seen {
+    /// The last event that was not output.
+    last: Event,
+    output: String,
+}
+
+impl Dialect for Go {
+    fn prepare(&self, call: &mut Call) {
+        // Go would otherwise repeat a cached result.
+        call.pass_through("GOFLAGS", &["-json", "-count=1"]);
+    }
+
+    /// The pattern is open at its end, so that it also selects a canary.
+    fn select(&self, tests: &[&Case]) -> Option<Vec<String>> {
+        let names: Option<Vec<_>> = tests.iter().map(|test| test.target.clone()).collect();
+        Some(vec![format!("-run=^({})", names?.join("|"))])
+    }
+
+    fn read(&self, left: &Left) -> Result<Suite, Doubt> {
+        let mut packages = BTreeMap::<String, BTreeMap<String, Seen>>::new();
+        let mut builds = BTreeMap::<String, String>::new();
+        for event in left.output.lines().filter_map(|line| serde_json::from_str::<Event>(line).ok()) {
+            if event.package.is_empty() {
+                *builds.entry(event.import_path).or_default() += &event.output;
+                continue;
+            }
+            let seen =
+                packages.entry(event.package.clone()).or_default().entry(event.test.clone()).or_default();
+            match event.action.as_str() {
+                "output" if !event.output.starts_with("=== ") => seen.output += &event.output,
+                "pass" | "fail" | "skip" if seen.last.action != "fail" => seen.last = event,
+                _ => {}
+            }
+        }
+        if packages.is_empty() {
+            return Err(Doubt::NoReport);
+        }
+        let (mut cases, mut partial) = (Vec::new(), false);
+        let modules = modules(left.tree);
+        for (package, mut tests) in packages {
+            let whole = tests.remove("").unwrap_or_default();
+            let files = test_files(&package, &modules, left.tree);
+            let results = Vec::from_iter(tests.iter().map(|(test, seen)| case(&package, test, seen, &files)));
+            let finished = whole.output.lines().any(|line| line == "PASS" || line == "FAIL");
+            partial |= !finished && whole.last.action != "skip";
+            if whole.last.action == "fail" && !results.iter().any(|case| case.status.is_failing()) {
+                let message = builds.get(&whole.last.failed_build).unwrap_or(&whole.output).clone();
+                cases.push(Case { message, ..Case::new(package, Status::Errored) });
+            }
+            cases.extend(results);
+        }
+        let mut suite = Suite::from_iter(cases);
+        suite.partial = partial;
+        Ok(suite)
+    }
+
+    fn log(&self, output: &str) -> String {
+        let text = |line: &str| {
+            serde_json::from_str::<Event>(line).map_or_else(|_| line.into(), |event| event.output)
+        };
+        output.split_inclusive('\n').map(text).collect()
+    }
+}
+
+fn case(package: &str, test: &str, seen: &Seen, files: &[(&str, String)]) -> Case {
+    let (status, message) = match seen.last.action.as_str() {
+        // When a test exits 0, `go test` credits it with the package's pass.
+        "pass" if seen.output.contains("--- PASS: ") => (Status::Passed, String::new()),
+        "skip" => (Status::Skipped, String::new()),
+        "fail" => (Status::Failed, seen.output.clone()),
+        _ => (Status::Errored, format!("{LEFT_EARLY}\n{}", seen.output)),
+    };
+    let function = test.split('/').next().unwrap_or(test);
+    let declaration = format!("func {function}(");
+    let file = files.iter().find(|(_, text)| text.contains(&declaration)).map(|(file, _)| (*file).to_owned());
+    Case {
+        name: format!("{package}::{test}"),
+        status,
+        file,
+        target: Some(function.into()),
+        message,
+        flaky: false,
+    }
+}
+
+/// Each module's import path and folder.
+fn modules(tree: &Folder) -> Vec<(String, &str)> {
+    let module = |file| {
+        let text = tree.read(file);
+        let path = text.lines().find_map(|line| line.strip_prefix("module"))?.split_whitespace().next()?;
+        Some((path.trim_matches('"').to_owned(), split(file).0))
+    };
+    tree.files().filter(|file| split(file).1 == "go.mod").filter_map(module).collect()
+}
+
+/// The test files of a package, with their text.
+fn test_files<'t>(package: &str, modules: &[(String, &str)], tree: &'t Folder) -> Vec<(&'t str, String)> {
+    let package = format!("{package}/");
+    let within = modules
+        .iter()
+        .filter_map(|(path, folder)| Some((package.strip_prefix(&format!("{path}/"))?, folder)));
+    let Some((rest, folder)) = within.min_by_key(|(rest, _)| rest.len()) else { return Vec::new() };
+    let folder = join(folder, rest);
+    let files = tree
+        .files()
+        .filter(|file| file.ends_with("_test.go") && split(file).0 == folder.trim_end_matches('/'));
+    files.map(|file| (file, tree.read(file))).collect()
+}

@@ -1,0 +1,233 @@
+//! Reads JUnit XML in any dialect, and serves any command that writes it.
+//!
+//! Only `<testcase>` elements count, at any depth. The totals in headers are often wrong.
+
+use quick_xml::escape::resolve_xml_entity;
+use quick_xml::events::{BytesStart, Event};
+use quick_xml::{Reader, XmlVersion};
+
+use super::{Call, Dialect, Left};
+use crate::project::Folder;
+use crate::suite::{Case, Doubt, Status, Suite};
+
+/// One `<testcase>`, as it was written.
+#[derive(Debug, Default)]
+pub(super) struct Testcase {
+    /// The names of the suites around it, outermost first.
+    pub suites: Vec<String>,
+    pub classname: String,
+    pub name: String,
+    pub file: Option<String>,
+    pub status: Status,
+    /// The `type` of its failure.
+    pub kind: String,
+    pub message: String,
+    pub stdout: Option<String>,
+    pub flaky: bool,
+}
+
+/// Any command that writes JUnit to `$PAWL_JUNIT`.
+pub(super) struct AnyJunit;
+
+impl Dialect for AnyJunit {
+    fn prepare(&self, _: &mut Call) {}
+
+    fn select(&self, _: &[&Case]) -> Option<Vec<String>> {
+        None
+    }
+
+    fn read(&self, left: &Left) -> Result<Suite, Doubt> {
+        read(left, |test| {
+            let group = match test.classname.trim() {
+                "" | "test" => test.suites.iter().map(|suite| left.tree.relative(suite)).collect(),
+                classname => vec![classname],
+            };
+            let name = left.tree.relative(test.name.trim());
+            let parts = Vec::from_iter(group.into_iter().filter(|group| *group != name).chain([name]));
+            let mut case = test.case(parts.join("::"), left.tree);
+            case.file = case.file.or_else(|| left.tree.has(&test.classname).then(|| test.classname.clone()));
+            case
+        })
+    }
+}
+
+/// The suite in a report, with each test named by `case`.
+pub(super) fn read(left: &Left, case: impl FnMut(&Testcase) -> Case) -> Result<Suite, Doubt> {
+    let tests = parse(left.report.ok_or(Doubt::NoReport)?).map_err(Doubt::Unreadable)?;
+    let mut suite: Suite = tests.iter().map(case).collect();
+    suite.partial = tests.iter().any(|test| test.message.contains("\npanic: "));
+    suite.doubt = tests.iter().find(|test| test.left_early()).map(|test| Doubt::LeftEarly(test.name.clone()));
+    Ok(suite)
+}
+
+impl Testcase {
+    /// Its result under that name, with what runners pass off as an ordinary result put right.
+    pub(super) fn case(&self, name: String, tree: &Folder) -> Case {
+        let (status, message) = match self.status {
+            Status::Failed if self.did_not_load() => (Status::Errored, self.message.as_str()),
+            Status::Passed if self.left_early() || self.is_node_file() => (Status::Skipped, ""),
+            Status::Passed | Status::Skipped => (self.status, ""),
+            Status::Failed | Status::Errored => (self.status, self.message.as_str()),
+        };
+        let file = self.file.as_ref().and_then(|file| tree.find(file));
+        Case { name, status, file, target: None, message: message.into(), flaky: self.flaky }
+    }
+
+    /// Node reports a file as a test when the file declared none, or did not get as far.
+    pub(super) fn is_node_file(&self) -> bool {
+        self.classname == "test" && self.suites.is_empty() && is_script(&self.name)
+    }
+
+    fn did_not_load(&self) -> bool {
+        self.is_node_file()
+            || self.kind == "hookFailed"
+            || self.name == self.classname && is_script(&self.name)
+            || self.name == "(unhandled error)"
+            || self.classname == "Test suite failed to run"
+            || self.name == "TestMain" && self.classname.is_empty()
+    }
+
+    /// Whether Rust's test harness started it and never finished.
+    fn left_early(&self) -> bool {
+        let unfinished =
+            |out: &String| out.trim_start().starts_with("running 1 test") && !out.contains("test result: ");
+        self.status == Status::Passed && self.stdout.as_ref().is_some_and(unfinished)
+    }
+
+    fn open(element: &BytesStart, suites: &[String]) -> Result<Self, String> {
+        let disabled = matches!(attribute(element, "status")?.as_str(), "disabled" | "notrun" | "skipped")
+            || attribute(element, "disabled")? == "true";
+        Ok(Self {
+            suites: suites.to_vec(),
+            classname: attribute(element, "classname")?,
+            name: attribute(element, "name")?,
+            file: Some(attribute(element, "file")?).filter(|file| !file.is_empty()),
+            status: if disabled { Status::Skipped } else { Status::Passed },
+            ..Self::default()
+        })
+    }
+
+    /// Takes in a child element, whose text is `body`.
+    fn absorb(&mut self, element: &BytesStart, body: String) -> Result<(), String> {
+        let excused = self.kind == "todo";
+        match element.local_name().into_inner() {
+            tag @ ("failure" | "error") if !excused => {
+                // A test that fails and then errs while it is torn down has still failed.
+                self.status = if tag == "failure" || self.status == Status::Failed {
+                    Status::Failed
+                } else {
+                    Status::Errored
+                };
+                self.kind = attribute(element, "type")?;
+                self.message += &if body.trim().is_empty() { attribute(element, "message")? } else { body };
+                self.message.push('\n');
+            }
+            "skipped" if !self.status.is_failing() => {
+                (self.status, self.kind) = (Status::Skipped, attribute(element, "type")?);
+            }
+            "flakyFailure" | "flakyError" => self.flaky = true,
+            "system-out" => self.stdout = Some(body),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+fn is_script(name: &str) -> bool {
+    let extensions = ["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"];
+    name.rsplit_once('.')
+        .is_some_and(|(stem, end)| extensions.contains(&end) && (stem.contains('/') || !stem.contains(' ')))
+}
+
+/// Deeper than any real report nests its suites. Each test carries their names, so it bounds memory.
+const MAX_DEPTH: usize = 64;
+
+/// Every test in a report.
+pub(super) fn parse(xml: &str) -> Result<Vec<Testcase>, String> {
+    let mut reader = Reader::from_str(xml);
+    reader.config_mut().expand_empty_elements = true;
+    let (mut tests, mut suites, mut open) = (Vec::new(), Vec::new(), Vec::<BytesStart>::new());
+    // The test that is open, and how many elements were open around it.
+    let mut current: Option<(Testcase, usize)> = None;
+    let (mut body, mut is_junit) = (String::new(), false);
+    loop {
+        match reader.read_event().map_err(|error| error.to_string())? {
+            Event::Start(_) if open.len() == MAX_DEPTH => return Err("it is nested too deeply".into()),
+            Event::Start(element) => {
+                let tag = element.local_name().into_inner();
+                is_junit |= matches!(tag, "testsuites" | "testsuite");
+                match tag {
+                    "testcase" if current.is_some() => return Err("one test lies inside another".into()),
+                    "testcase" => current = Some((Testcase::open(&element, &suites)?, open.len())),
+                    "testsuite" => suites.push(attribute(&element, "name")?),
+                    _ => {}
+                }
+                body.clear();
+                open.push(element);
+            }
+            Event::End(_) => {
+                let element = open.pop().ok_or("an element is closed twice")?;
+                match &mut current {
+                    Some((_, depth)) if *depth == open.len() => {
+                        tests.extend(current.take().map(|(test, _)| test))
+                    }
+                    Some((test, depth)) if *depth + 1 == open.len() => {
+                        test.absorb(&element, std::mem::take(&mut body))?
+                    }
+                    _ if element.local_name().into_inner() == "testsuite" => drop(suites.pop()),
+                    _ => {}
+                }
+            }
+            Event::Text(text) => body += &text.xml10_content(),
+            Event::CData(text) => body += &text.xml10_content(),
+            Event::GeneralRef(entity) => match entity.resolve_char_ref() {
+                Ok(Some(character)) => body.push(character),
+                _ => body += resolve_xml_entity(&entity).unwrap_or_default(),
+            },
+            Event::Eof if !open.is_empty() => return Err("it is cut off".into()),
+            Event::Eof if is_junit => return Ok(tests),
+            Event::Eof => return Err("it is not JUnit XML".into()),
+            _ => {}
+        }
+    }
+}
+
+/// The value of an attribute, or nothing.
+fn attribute(element: &BytesStart, name: &str) -> Result<String, String> {
+    let Some(found) = element.try_get_attribute(name).map_err(|error| error.to_string())? else {
+        return Ok(String::new());
+    };
+    Ok(found.normalized_value(XmlVersion::Implicit1_0).map_err(|error| error.to_string())?.into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn statuses(cases: &str) -> Vec<Status> {
+        let xml = format!("\u{feff}<?xml version=\"1.0\"?>\r\n<testsuite>{cases}</testsuite>\r\n");
+        parse(&xml).unwrap().iter().map(|test| test.status).collect()
+    }
+
+    #[test]
+    fn the_worst_word_on_a_test_counts() {
+        let cases = r#"<testcase name="a" status="disabled"/>
+            <testcase name="b"><skipped/><failure/></testcase>
+            <testcase name="c"><failure/><error/></testcase>
+            <testcase name="d"><skipped type="todo"/><failure/></testcase>
+            <testcase name="e"><system-out><![CDATA[<failure/>]]></system-out></testcase>"#;
+        let expected = [Status::Skipped, Status::Failed, Status::Failed, Status::Skipped, Status::Passed];
+        assert_eq!(statuses(cases), expected);
+    }
+
+    #[test]
+    fn no_beginning_of_a_report_can_be_read() {
+        let xml = r#"<testsuites><testsuite><testcase name="a"/><testcase name="b"><failure>1 &lt; 2</failure></testcase></testsuite></testsuites>"#;
+        assert_eq!(parse(xml).unwrap()[1].message, "1 < 2\n");
+        for end in 0..xml.len() {
+            assert!(parse(&xml[..end]).is_err(), "{}", &xml[..end]);
+        }
+        assert!(parse("<html/>").is_err());
+        assert!(parse(&"<testsuite>".repeat(100_000)).is_err());
+    }
+}

@@ -1,0 +1,55 @@
+//! pytest, through its JUnit report. Tests are named by their node ids.
+
+use std::collections::BTreeMap;
+
+use super::junit::{self, Testcase};
+use super::{Call, Dialect, Left};
+use crate::project::Folder;
+use crate::suite::{Case, Doubt, Suite};
+
+pub(super) struct Pytest;
+
+impl Dialect for Pytest {
+    fn prepare(&self, call: &mut Call) {
+        let report = format!("--junitxml={}", call.path(Call::REPORT));
+        let flags = [&report, "--maxfail=0", "--continue-on-collection-errors", "-rfE", "--tb=short"];
+        if call.direct { call.pass(&flags) } else { call.pass_through("PYTEST_ADDOPTS", &flags) }
+    }
+
+    fn read(&self, left: &Left) -> Result<Suite, Doubt> {
+        // pytest reports a run that a test stopped with `pytest.exit` as if it were whole.
+        let stopped = left.output.lines().any(|line| line.starts_with('!') && line.contains(".Exit: "));
+        let mut modules = BTreeMap::new();
+        let mut suite = junit::read(left, |test| case(test, left.tree, &mut modules))?;
+        suite.partial |= stopped;
+        Ok(suite)
+    }
+
+    fn failures_printed(&self, output: &str) -> usize {
+        let summary = output.split_once(" short test summary info ").map_or("", |(_, after)| after);
+        let names = summary.lines().filter_map(|line| line.strip_prefix("FAILED ")?.split(" - ").next());
+        std::collections::BTreeSet::from_iter(names.filter(|name| name.contains("::"))).len()
+    }
+}
+
+/// `classname` is the file's path with dots, and then any classes. For a file that did not load it is empty.
+fn case(test: &Testcase, tree: &Folder, known: &mut BTreeMap<String, Option<(String, usize)>>) -> Case {
+    let whole_file = test.classname.is_empty();
+    let dotted = if whole_file { &test.name } else { &test.classname };
+    let Some((file, end)) = known.entry(dotted.clone()).or_insert_with(|| module(dotted, tree)).clone()
+    else {
+        let name = if whole_file { test.name.clone() } else { format!("{dotted}::{}", test.name) };
+        return test.case(name, tree);
+    };
+    let mut name = format!("{file}{}", dotted[end..].replace('.', "::"));
+    if !whole_file {
+        name = format!("{name}::{}", test.name);
+    }
+    Case { file: Some(file), ..test.case(name, tree) }
+}
+
+/// The file that the longest start of `dotted` names, and where that start ends.
+fn module(dotted: &str, tree: &Folder) -> Option<(String, usize)> {
+    let mut ends = dotted.match_indices('.').map(|(at, _)| at).chain([dotted.len()]).rev();
+    ends.find_map(|end| Some((tree.find(&format!("{}.py", dotted[..end].replace('.', "/")))?, end)))
+}
