@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use block::{Block, Form, List, Member};
 
 use crate::syntax::Source;
-use crate::text::{hunks, splice};
+use crate::text::{hunks, line_end, splice};
 
 /// The merged file, with our additions before theirs. None if the conflict is a real one.
 ///
@@ -53,7 +53,16 @@ fn merge_blocks(base: &Block, ours: &Block, theirs: &Block) -> Option<String> {
                     .or(blank.map(str::to_owned))?;
                 merged += &merge_members(base, ours, theirs)?;
             }
-            (None, Some(added), None) | (None, None, Some(added)) => merged.extend([added.gap, added.text]),
+            (None, Some(added), None) => merged.extend([added.gap, added.text]),
+            (None, None, Some(added)) => {
+                // A comment that both sides added below is already there.
+                let remark = added.gap.trim_end();
+                let known = !remark.is_empty() && ours.members.iter().any(|it| it.gap.trim_end() == remark);
+                merged.extend([
+                    &added.gap[if known { line_end(added.gap, remark.len()) } else { 0 }..],
+                    added.text,
+                ]);
+            }
             // One side removed it, which the other must not have changed.
             (Some(base), Some(kept), None) | (Some(base), None, Some(kept)) => {
                 if kept.text != base.text || kept.gap.trim() != base.gap.trim() {

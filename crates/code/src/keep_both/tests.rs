@@ -59,7 +59,7 @@ fn eight_tasks_add_to_one_typescript_or_go_file() {
         )
     });
     grows("a.ts", "\nexport function NAME(): number {\n  return 1;\n}\n", |_, added| {
-        format!("export const a = 1;\n{added}")
+        format!("export const a = 1;\n\n// More below.\n{added}")
     });
     grows("a.js", "  NAME = 1;\n", |names, added| {
         format!(
