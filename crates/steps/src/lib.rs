@@ -1,1 +1,28 @@
-//! Carries out one attempt of a pawl node.
+//! Carries out one attempt of a node: a model step, a command or an action.
+//!
+//! [`Steps::prepare`] makes every check that can fail before anything is spent, and gives the [`Setup`]
+//! that a run pins. [`Steps::perform`] turns an attempt into a report. This crate knows nothing of
+//! routing or of SQL: all that outlives an attempt goes through its [`Host`].
+
+#![allow(dead_code)]
+
+mod actions;
+mod context;
+mod error;
+mod host;
+mod io;
+mod prepare;
+mod rules;
+mod secrets;
+mod setup;
+mod steps;
+mod text;
+
+pub use context::Context;
+pub use error::Error;
+pub use host::{Host, HostError, MemoryHost, Put, Row, Shelf};
+pub use io::Io;
+pub use prepare::{Options, Prepared};
+pub use secrets::Secrets;
+pub use setup::Setup;
+pub use steps::{Folders, Steps};

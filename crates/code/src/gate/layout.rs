@@ -49,10 +49,11 @@ impl BadGlob {
 
 /// Globs from the top of the repository. One that names a folder covers all that is in it.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Globs(GlobSet);
+pub struct Globs(GlobSet);
 
 impl Globs {
-    pub(super) fn new(globs: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, BadGlob> {
+    /// Compiles them.
+    pub fn new(globs: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, BadGlob> {
         let mut set = GlobSetBuilder::new();
         for glob in globs {
             let glob = glob.as_ref().trim_start_matches("./").trim_matches('/');
@@ -61,7 +62,8 @@ impl Globs {
         Ok(Self(set.build()?))
     }
 
-    pub(super) fn cover(&self, path: &str) -> bool {
+    /// Whether one of them names `path`, or a folder that holds it.
+    pub fn cover(&self, path: &str) -> bool {
         self.0.is_match(path) || ancestors(path).any(|folder| !folder.is_empty() && self.0.is_match(folder))
     }
 }

@@ -16,7 +16,7 @@ use std::fmt;
 
 use classify::{Classifier, Touch};
 pub(crate) use layout::is_harness_file;
-pub use layout::{BadGlob, Layout};
+pub use layout::{BadGlob, Globs, Layout};
 
 use crate::{Change, File, Tree};
 

@@ -1,0 +1,122 @@
+//! The front door: what attempts share, and the one way in which an attempt becomes a report.
+
+use std::collections::HashMap;
+use std::env;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use pawl_core::{Attempt, Done, Report, Verdict};
+use pawl_graph::Kind;
+use pawl_models::{Machine, Roles};
+
+use crate::{Context, Error, Host, Io, Secrets, Setup, actions};
+
+/// Where steps keep their files. No confined process can read more of them than its own.
+#[derive(Clone, Debug)]
+pub struct Folders {
+    /// Mirrors and checkouts.
+    pub cache: PathBuf,
+    /// Agents' logins and conversations, and what the user has trusted.
+    pub state: PathBuf,
+}
+
+impl Folders {
+    /// Where `pawl login` keeps agents' logins.
+    pub fn logins(&self) -> PathBuf {
+        self.state.join("logins")
+    }
+
+    /// Where a run's agents keep their conversations, until each attempt is over.
+    pub fn conversations(&self, run: &str) -> PathBuf {
+        self.state.join("conversations").join(run)
+    }
+}
+
+type Action = Box<dyn Fn(&Context) -> Result<Done, Error> + Send + Sync>;
+
+/// Carries out attempts, from any number of threads and runs.
+pub struct Steps {
+    pub(crate) folders: Folders,
+    pub(crate) machine: Machine,
+    pub(crate) actions: HashMap<String, Action>,
+    secrets: Mutex<Vec<(Roles, Arc<Secrets>)>>,
+}
+
+impl Steps {
+    /// It touches no file until an attempt needs one.
+    pub fn new(folders: Folders) -> Self {
+        let machine = Machine::current(folders.logins());
+        Self { folders, machine, actions: HashMap::new(), secrets: Mutex::default() }
+    }
+
+    /// Where it keeps its files.
+    pub fn folders(&self) -> &Folders {
+        &self.folders
+    }
+
+    /// Makes `do: NAME` call `action`. It may be called again after a crash, until its result is recorded.
+    pub fn register(
+        &mut self,
+        name: impl Into<String>,
+        action: impl Fn(&Context) -> Result<Done, Error> + Send + Sync + 'static,
+    ) {
+        self.actions.insert(name.into(), Box::new(action));
+    }
+
+    /// Carries out an attempt. Whatever goes wrong, a panic included, is in the report.
+    pub fn perform(&self, setup: &Setup, attempt: &Attempt, host: &dyn Host) -> Report {
+        let secrets = self.secrets(setup);
+        let cx = Context { attempt, setup, io: Io::new(host, &secrets), steps: self };
+        let mut report = catch_unwind(AssertUnwindSafe(|| dispatch(&cx))).unwrap_or_else(|panic| {
+            let words =
+                panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            Verdict::from(Error::internal(format!("the step panicked: {}", words.unwrap_or("no message"))))
+                .into()
+        });
+        // Whatever fails once its processes are being ended says nothing about the work.
+        if host.cancel().is_cancelled() && matches!(report.verdict, Verdict::Fault(_)) {
+            report.verdict = Verdict::Stopped;
+        }
+        redact(&secrets, &mut report.verdict);
+        Report { artifacts: cx.io.artifacts(), ..report }
+    }
+
+    /// The secrets to keep out of all that a run stores, shows or sends.
+    pub fn secrets(&self, setup: &Setup) -> Arc<Secrets> {
+        let mut known = self.secrets.lock();
+        if let Some((_, secrets)) = known.iter().find(|(roles, _)| *roles == setup.roles) {
+            return secrets.clone();
+        }
+        let secrets = Arc::new(Secrets::new(setup.roles.secrets(&self.machine), variables()));
+        known.push((setup.roles.clone(), secrets.clone()));
+        secrets
+    }
+}
+
+/// This process's variables, less any that is not text.
+pub(crate) fn variables() -> impl Iterator<Item = (String, String)> {
+    env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+}
+
+fn dispatch<'a>(cx: &'a Context<'a>) -> Report {
+    let done = match &cx.attempt.node().kind {
+        Kind::Do(action) => actions::perform(cx, &action.action),
+        kind => Err(Error::internal(format!("a `{}` node needs no worker", kind.key()))),
+    };
+    done.map_or_else(Verdict::from, Verdict::from).into()
+}
+
+fn redact(secrets: &Secrets, verdict: &mut Verdict) {
+    match verdict {
+        Verdict::Done(done) => {
+            secrets.redact_value(Arc::make_mut(&mut done.output));
+            done.notices.iter_mut().chain([&mut done.summary]).for_each(|text| secrets.redact_in_place(text));
+        }
+        Verdict::Refused(refusal) => secrets.redact_in_place(&mut refusal.reason),
+        Verdict::Fault(fault) => secrets.redact_in_place(&mut fault.message),
+        Verdict::Deferred { reason, .. } => secrets.redact_in_place(reason),
+        Verdict::Stopped => {}
+    }
+}
