@@ -2,15 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Approval, Oid, Purpose, Receipt, Record};
+use crate::{Approval, Oid, Purpose, Receipt, Record, Review};
 
 /// Why a tree may not move forward.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub enum Unproven {
     #[error("no check has run on tree {}", .0.short())]
     Unchecked(Oid),
     #[error("the latest run of `{0}` on this tree did not pass")]
     Failed(String),
+    #[error("nobody has reviewed tree {}", .0.short())]
+    Unreviewed(Oid),
+    #[error("the review by {0} did not pass")]
+    Refused(String),
+    #[error("{0} worked on this tree, and so cannot review it")]
+    OwnWork(String),
     #[error("nobody has approved tree {}", .0.short())]
     Unapproved(Oid),
 }
@@ -36,6 +42,35 @@ pub fn passing_receipts<'a>(
     }
 }
 
+/// The reviews of `tree`, if there is one, all approve, and none is by one of its `writers`.
+///
+/// A later review never replaces one that failed, or asking often enough would pass anything.
+pub fn passing_reviews<'a>(
+    tree: &Oid,
+    records: impl IntoIterator<Item = &'a Record>,
+    writers: &[impl AsRef<str>],
+) -> Result<Vec<&'a Review>, Unproven> {
+    let mut reviews = Vec::new();
+    for record in records {
+        if let Record::Review(review) = record
+            && review.tree == *tree
+        {
+            independent(&review.reviewer, writers)?;
+            if !review.approves {
+                return Err(Unproven::Refused(review.reviewer.clone()));
+            }
+            reviews.push(review);
+        }
+    }
+    if reviews.is_empty() { Err(Unproven::Unreviewed(tree.clone())) } else { Ok(reviews) }
+}
+
+/// Whether `reviewer` may judge what these `writers` made.
+pub fn independent(reviewer: &str, writers: &[impl AsRef<str>]) -> Result<(), Unproven> {
+    let wrote = writers.iter().any(|writer| writer.as_ref() == reviewer);
+    if wrote { Err(Unproven::OwnWork(reviewer.into())) } else { Ok(()) }
+}
+
 /// The approval under which `tree` may be applied: its checks passed, and the last word on it is `approve`.
 pub fn admit<'a>(tree: &Oid, records: &'a [Record]) -> Result<&'a Approval, Unproven> {
     passing_receipts(tree, records)?;
@@ -47,11 +82,11 @@ pub fn admit<'a>(tree: &Oid, records: &'a [Record]) -> Result<&'a Approval, Unpr
 }
 
 #[cfg(test)]
-mod tests {
+pub(crate) mod tests {
     use super::*;
     use crate::Digest;
 
-    fn tree(id: &str) -> Oid {
+    pub(crate) fn tree(id: &str) -> Oid {
         Oid(id.into())
     }
 
@@ -70,11 +105,11 @@ mod tests {
         })
     }
 
-    fn check(id: &str, name: &str, passed: bool) -> Record {
+    pub(crate) fn check(id: &str, name: &str, passed: bool) -> Record {
         receipt(id, Purpose::Check, name, passed)
     }
 
-    fn answer(id: &str, answer: &str) -> Record {
+    pub(crate) fn answer(id: &str, answer: &str) -> Record {
         let (who, answer) = ("dev".into(), answer.into());
         Record::Approval(Approval {
             tree: tree(id),
@@ -84,6 +119,11 @@ mod tests {
             in_advance: false,
             shown: vec![],
         })
+    }
+
+    pub(crate) fn review(id: &str, reviewer: &str, approves: bool) -> Record {
+        let (reviewer, decision, findings) = (reviewer.into(), approves.to_string(), serde_json::Value::Null);
+        Record::Review(Review { tree: tree(id), reviewer, decision, approves, findings })
     }
 
     fn verdict(records: &[Record]) -> Result<(), Unproven> {
@@ -115,6 +155,17 @@ mod tests {
     fn one_passing_command_does_not_cover_for_another() {
         let records = [check("a", "lint", false), check("a", "test", true), answer("a", "approve")];
         assert_eq!(verdict(&records), Err(Unproven::Failed("lint".into())));
+    }
+
+    #[test]
+    fn every_review_of_the_tree_must_pass_and_be_independent() {
+        let judge =
+            |records: &[Record]| passing_reviews(&tree("a"), records, &["coder"]).map(|all| all.len());
+        assert_eq!(judge(&[review("b", "one", false), review("a", "one", true)]), Ok(1));
+        assert_eq!(judge(&[review("b", "one", true)]), Err(Unproven::Unreviewed(tree("a"))));
+        assert_eq!(judge(&[review("a", "coder", true)]), Err(Unproven::OwnWork("coder".into())));
+        let asked_again = [review("a", "one", false), review("a", "one", true)];
+        assert_eq!(judge(&asked_again), Err(Unproven::Refused("one".into())));
     }
 
     #[test]
