@@ -1,9 +1,9 @@
 //! Which parts a change touches: by the file's path, by what the checks use, then by its contents.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, BTreeSet};
 
 use super::commands::Used;
+use super::inline::{Moved, Surroundings};
 use super::layout::{is_harness_file, is_instruction_file};
 use super::{Layout, Part, inline, manifest, structure};
 use crate::syntax::{Family, Role, Source, listed};
@@ -48,7 +48,7 @@ pub(super) struct Classifier<'a> {
     before: &'a dyn Tree,
     changes: &'a [Change],
     used: OnceCell<Used>,
-    moved: OnceCell<BTreeSet<&'a str>>,
+    moved: OnceCell<Moved>,
     runs_doctests: OnceCell<bool>,
 }
 
@@ -92,17 +92,13 @@ impl<'a> Classifier<'a> {
         let (Some(old), Some(new)) = (Source::parse(path, &old), Source::parse(path, &new)) else {
             return whole(Part::Code);
         };
-        if change.old.is_some() != change.new.is_some() && self.moved().contains(path) {
-            return whole(Part::Code);
+        match inline::touches(&old, &new, self) {
+            // Even an empty module can hide another.
+            touches if touches.is_empty() && change.old.is_some() != change.new.is_some() => {
+                whole(Part::Code)
+            }
+            touches => touches,
         }
-        let mut touches = inline::touches(&old, &new, || old.family == Family::Rust || self.runs_doctests());
-        // Even an empty module can hide another.
-        if inline::code(&old) != inline::code(&new)
-            || touches.is_empty() && change.old.is_some() != change.new.is_some()
-        {
-            touches.extend(whole(Part::Code));
-        }
-        touches
     }
 
     pub(super) fn is_test_file(&self, change: &Change) -> bool {
@@ -189,7 +185,9 @@ impl<'a> Classifier<'a> {
         };
         path.ends_with(".md") && ancestors(path).filter_map(|folder| join(folder, "src/lib.rs")).any(includes)
     }
+}
 
+impl Surroundings for Classifier<'_> {
     /// Whether anything asks for Python's doctests. Where nothing does, an example is only documentation.
     fn runs_doctests(&self) -> bool {
         *self.runs_doctests.get_or_init(|| {
@@ -204,23 +202,9 @@ impl<'a> Classifier<'a> {
         })
     }
 
-    /// The old and new paths of source files that were renamed with their tests intact.
-    fn moved(&self) -> &BTreeSet<&'a str> {
-        self.moved.get_or_init(|| {
-            let mut by_tests: BTreeMap<_, [Vec<&str>; 2]> = BTreeMap::new();
-            for change in self.changes.iter().filter(|change| change.old.is_some() != change.new.is_some()) {
-                let text = text_of(change.old.as_ref().or(change.new.as_ref()));
-                let Some(source) = Source::parse(&change.path, &text).filter(|_| !self.is_test_file(change))
-                else {
-                    continue;
-                };
-                let tests: Vec<_> =
-                    source.embedded().into_iter().map(|piece| (piece.label, piece.content)).collect();
-                by_tests.entry(tests).or_default()[usize::from(change.new.is_some())].push(&change.path);
-            }
-            let pairs = by_tests.into_values().flat_map(|[gone, come]| gone.into_iter().zip(come));
-            pairs.flat_map(<[&str; 2]>::from).collect()
-        })
+    fn moved(&self) -> &Moved {
+        self.moved
+            .get_or_init(|| Moved::within(self.changes.iter().filter(|change| !self.is_test_file(change))))
     }
 }
 

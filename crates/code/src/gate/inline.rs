@@ -5,8 +5,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::{Part, Touch};
+use crate::Change;
 use crate::syntax::{Embedded, Family, Role, Source, is_comment, rust_examples, walk};
 use crate::text::{splice, with_its_lines};
+use crate::tree::text_of;
 
 /// The pieces of `these` that `those` do not hold just as they are.
 fn absent<'p>(these: &'p [Embedded], those: &[Embedded]) -> Vec<&'p Embedded> {
@@ -24,18 +26,59 @@ fn absent<'p>(these: &'p [Embedded], those: &[Embedded]) -> Vec<&'p Embedded> {
     these.iter().filter(|piece| !take(piece)).collect()
 }
 
-/// What a change does to the tests in a file. `examples_run` is asked only if one of those changed.
-pub(super) fn touches(old: &Source, new: &Source, examples_run: impl Fn() -> bool) -> Vec<Touch> {
-    let (old, new) = (old.embedded(), new.embedded());
-    let (gone, come) = (absent(&old, &new), absent(&new, &old));
-    let changed = gone.iter().filter(|piece| piece.role != Role::Example || examples_run());
-    let changed = changed.chain(come.iter().filter(|piece| piece.role != Role::Example));
-    let touch = |piece: &&Embedded| {
-        let among = |pieces: &[&Embedded]| pieces.iter().any(|other| other.label == piece.label);
-        let part = if piece.role == Role::Harness { Part::Harness } else { Part::Tests };
-        Touch::new(part, Some(piece.label.clone()), among(&gone), among(&come))
-    };
-    changed.map(touch).collect::<BTreeSet<_>>().into_iter().collect()
+/// The tests that one diff takes out of some files and puts, as they were, into others.
+pub(super) struct Moved(HashMap<(String, Vec<String>), isize>);
+
+impl Moved {
+    pub(super) fn within<'c>(changes: impl Iterator<Item = &'c Change>) -> Self {
+        let mut balance = HashMap::new();
+        for change in changes {
+            for (file, step) in [(&change.old, -1), (&change.new, 1)] {
+                let text = text_of(file.as_ref());
+                let pieces = Source::parse(&change.path, &text).map(|source| source.embedded());
+                // What steers tests may be harmless in one place and not in another.
+                for piece in pieces.into_iter().flatten().filter(|piece| {
+                    piece.role != Role::Harness || change.old.is_none() || change.new.is_none()
+                }) {
+                    *balance.entry((piece.label, piece.content)).or_default() += step;
+                }
+            }
+        }
+        Self(balance)
+    }
+
+    fn holds(&self, piece: &Embedded) -> bool {
+        self.0.get(&(piece.label.clone(), piece.content.clone())) == Some(&0)
+    }
+}
+
+/// What the surrounding diff and project say about a piece. Asked only about those that changed.
+pub(super) trait Surroundings {
+    fn moved(&self) -> &Moved;
+    fn runs_doctests(&self) -> bool;
+}
+
+/// What a change does to a source file's tests and to its code.
+pub(super) fn touches(old: &Source, new: &Source, around: &impl Surroundings) -> Vec<Touch> {
+    let (before, now) = (old.embedded(), new.embedded());
+    let (gone, come) = (absent(&before, &now), absent(&now, &before));
+    let mut touches = BTreeSet::new();
+    let mut code_changed = code(old, &before) != code(new, &now);
+    for piece in gone.iter().chain(come.iter().filter(|piece| piece.role != Role::Example)) {
+        let [was, is] = [&gone, &come].map(|pieces| pieces.iter().any(|other| other.label == piece.label));
+        if piece.role == Role::Example && old.family == Family::Python && !around.runs_doctests() {
+            continue;
+        }
+        // A test has not just moved if another takes its name here.
+        if was != is && around.moved().holds(piece) {
+            code_changed = true;
+        } else {
+            let part = if piece.role == Role::Harness { Part::Harness } else { Part::Tests };
+            touches.insert(Touch::new(part, Some(piece.label.clone()), was, is));
+        }
+    }
+    touches.extend(code_changed.then(|| Touch::new(Part::Code, Some("the code".into()), true, true)));
+    touches.into_iter().collect()
 }
 
 /// What a change does to Markdown whose examples are a crate's doctests.
@@ -46,9 +89,9 @@ pub(super) fn readme_touches(old: &str, new: &str) -> Vec<Touch> {
 }
 
 /// A file's lines without its tests, comments and documentation.
-pub(super) fn code(source: &Source) -> Vec<String> {
-    let tests = source.embedded().into_iter().filter(|piece| piece.role != Role::Example);
-    let mut left_out: Vec<_> = tests.map(|piece| (piece.range, "")).collect();
+fn code(source: &Source, embedded: &[Embedded]) -> Vec<String> {
+    let tests = embedded.iter().filter(|piece| piece.role != Role::Example);
+    let mut left_out: Vec<_> = tests.map(|piece| (piece.range.clone(), "")).collect();
     walk(source.root(), |node| {
         let is_docstring = source.family == Family::Python
             && node.kind() == "expression_statement"

@@ -254,7 +254,15 @@ fn an_example_that_nothing_runs_is_only_documentation() {
 }
 
 #[test]
-fn a_source_file_may_be_renamed_with_its_tests() {
+fn code_may_move_with_its_tests() {
+    let documented = &LIB[LIB.find("///").unwrap()..LIB.find("#[cfg").unwrap()];
+    assert_eq!(
+        verdict("code", &[edit("src/lib.rs", documented, ""), edit("src/sum.rs", "", documented)]),
+        Ok(())
+    );
+
+    let weakened = edit("src/lib.rs", ", 3)", ", 255)");
+    assert!(verdict("code", &[weakened, edit("src/unused.rs", "", documented)]).is_err());
     let moved = |text| [edit("src/other.rs", "", GONE), edit("src/moved.rs", "", text)];
     assert_eq!(verdict("code", &moved("#[test]\nfn other() {}\n")), Ok(()));
     assert!(verdict("code", &moved("#[test]\nfn other() { return }\n")).is_err());

@@ -2,7 +2,7 @@
 //!
 //! A match is made only where it is the single candidate. A doubtful symbol gets a new id, never another's.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::hash::Hash;
 
 use pawl_evidence::Digest;
@@ -69,7 +69,7 @@ impl Outline {
     }
 }
 
-fn fingerprint(text: &str) -> String {
+pub(super) fn fingerprint(text: &str) -> String {
     Digest::of(text.as_bytes()).to_string().chars().take(DIGITS).collect()
 }
 
@@ -141,33 +141,5 @@ impl Matching<'_> {
             false,
         );
         self.pair(renamed, |it| Some(it.name.clone()), true);
-    }
-}
-
-/// The symbols of a repository as they were last seen, each with its id.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Inventory {
-    pub symbols: Vec<(String, Definition)>,
-    /// Every rename that was declared, oldest first.
-    pub renames: Vec<Rename>,
-}
-
-impl Inventory {
-    /// Takes `now` as the repository's symbols. One that is new gets an id from its file and name.
-    pub fn update(&mut self, now: Vec<Definition>, declared: &[Rename]) {
-        let (ids, old): (Vec<_>, Vec<_>) = std::mem::take(&mut self.symbols).into_iter().unzip();
-        let from = predecessors(&old, &now, declared);
-        let mut used: BTreeSet<String> = from.iter().flatten().map(|at| ids[*at].clone()).collect();
-        for (definition, from) in now.into_iter().zip(from) {
-            let id = from.map(|at| ids[at].clone()).unwrap_or_else(|| {
-                let mut id = fingerprint(&format!("{}::{}", definition.file, definition.name));
-                while !used.insert(id.clone()) {
-                    id = fingerprint(&id);
-                }
-                id
-            });
-            self.symbols.push((id, definition));
-        }
-        self.renames.extend_from_slice(declared);
     }
 }

@@ -1,8 +1,10 @@
 //! The named definitions in source files, and which of them are the same one at two times.
 
 mod identity;
+mod inventory;
 
-pub use identity::{Definition, Inventory, Rename, predecessors};
+pub use identity::{Definition, Rename, predecessors};
+pub use inventory::Inventory;
 
 use crate::syntax::{Family, Source};
 pub use crate::syntax::{Kind, Symbol};

@@ -119,9 +119,8 @@ fn valid_syntax_that_a_grammar_lacks_is_no_error() {
 fn a_symbol_keeps_its_id() {
     let mut inventory = Inventory::default();
     let mut ids = |files: &[(&str, &str)], declared: &[Rename]| -> Vec<String> {
-        let now = files.iter().flat_map(|(path, text)| outline(path, text).unwrap().definitions(path, text));
-        inventory.update(now.collect(), declared);
-        inventory.symbols.iter().map(|(id, _)| id.clone()).collect()
+        inventory.update(files.iter().map(|(path, text)| (path.to_string(), text.to_string())), declared);
+        inventory.symbols().map(|(id, _)| id.clone()).collect()
     };
     let class = |name: &str, body: u8| format!("class {name}:\n    def m(self):\n        return {body}\n");
     let first = ids(&[("a.py", &class("A", 1))], &[]);
@@ -133,7 +132,7 @@ fn a_symbol_keeps_its_id() {
 
     let with_namesake = ids(&[("b.py", &class("C", 4)), ("a.py", &class("A", 1))], &[]);
     assert!(
-        with_namesake[..2] == first && !first.contains(&with_namesake[2]),
+        with_namesake[2..] == first && !first.contains(&with_namesake[0]),
         "a new symbol at the old place"
     );
     assert!(!first.contains(&ids(&[("b.py", &class("D", 5))], &[])[0]), "replaced");
