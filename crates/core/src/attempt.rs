@@ -282,8 +282,24 @@ impl Usage {
         self.input.unwrap_or(0).saturating_add(self.output.unwrap_or(0))
     }
 
+    /// The cost, if any is known. One that some call did not report is never shown as the whole.
+    pub fn money(&self) -> Option<String> {
+        self.usd.map(|usd| format!("{}${usd:.2}", if self.unpriced > 0 { "at least " } else { "" }))
+    }
+
     fn is_zero(&self) -> bool {
         *self == Self::default()
+    }
+}
+
+impl fmt::Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} call{}", self.calls, if self.calls == 1 { "" } else { "s" })?;
+        match (self.money(), self.tokens()) {
+            (Some(money), _) => write!(f, ", {money}"),
+            (None, 0) => Ok(()),
+            (None, tokens) => write!(f, ", {tokens} tokens"),
+        }
     }
 }
 

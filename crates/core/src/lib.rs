@@ -32,3 +32,6 @@ pub use run::{Rejected, Run};
 pub use view::{NodeState, NodeStatus, Status};
 pub use waits::check_advance;
 pub use work::{Lock, Queued, Running, Ticket};
+
+#[cfg(test)]
+mod tests;

@@ -1,5 +1,6 @@
 //! Reads where a run stands.
 
+use std::fmt;
 use std::sync::Arc;
 
 use pawl_evidence::Scope;
@@ -39,6 +40,9 @@ pub struct NodeState {
     pub output: Arc<Value>,
     /// One line about its result, or what its fault was.
     pub summary: String,
+    /// For an item, and for nothing else: the items that it needs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub needs: Option<Vec<Path>>,
 }
 
 /// What a node or item is doing.
@@ -58,6 +62,19 @@ pub enum NodeStatus {
     Stopped,
     /// No route led to it.
     Dead,
+}
+
+impl NodeStatus {
+    /// Whether it has begun and is not over.
+    pub fn is_live(self) -> bool {
+        matches!(self, Self::Queued | Self::Running | Self::Waiting)
+    }
+}
+
+impl fmt::Display for NodeStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 impl Run {
@@ -147,6 +164,7 @@ impl Run {
             attempt: slot.map_or(0, |slot| slot.tries.spent + 1),
             output: done.map(|done| done.output.clone()).unwrap_or_default(),
             summary: fault.or(done.map(|done| &done.summary)).cloned().unwrap_or_default(),
+            needs: None,
         }
     }
 
@@ -154,13 +172,17 @@ impl Run {
         nodes.push(self.state(&path, unbegun));
         self.list_frame(&path, nodes);
         let is_open = self.slots.get(&path).is_some_and(|slot| slot.state == State::Open);
-        for entry in self.lists.get(&path).iter().flat_map(|list| &list.entries) {
+        let entries = self.lists.get(&path).map_or(&[][..], |list| &list.entries);
+        for entry in entries {
             let unbegun = match entry.fate {
                 Fate::Dropped => NodeStatus::Skipped,
                 _ if is_open => NodeStatus::Pending,
                 _ => NodeStatus::Dead,
             };
+            let place = nodes.len();
             self.list(entry.path.clone(), unbegun, nodes);
+            nodes[place].needs =
+                Some(entry.item.needs.iter().map(|&need| entries[need].path.clone()).collect());
         }
     }
 }

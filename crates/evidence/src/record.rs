@@ -1,5 +1,7 @@
 //! The three kinds of evidence.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -75,6 +77,17 @@ pub struct Counts {
     pub failed: usize,
     pub errored: usize,
     pub skipped: usize,
+}
+
+impl fmt::Display for Counts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} passed", self.passed)?;
+        let others = [(self.failed, "failed"), (self.errored, "errored"), (self.skipped, "skipped")];
+        others
+            .into_iter()
+            .filter(|(count, _)| *count > 0)
+            .try_for_each(|(count, how)| write!(f, ", {count} {how}"))
+    }
 }
 
 /// An independent judgement of a tree.
