@@ -57,9 +57,11 @@ impl Failure {
             _ if status == Some(413) || says(&too_long) => Self::Configuration(format!(
                 "the prompt is too long for this model; attach less or choose another: {message}"
             )),
-            Some(400 | 404 | 405 | 422) => Self::Configuration(format!(
-                "the provider refused the request; check the binding's model and settings: {message}"
-            )),
+            _ if matches!(status, Some(400 | 404 | 405 | 422)) || says(&["invalid_request_error"]) => {
+                Self::Configuration(format!(
+                    "the provider refused the request; check the binding's model and settings: {message}"
+                ))
+            }
             _ if says(&["usage limit", "rate limit", "rate_limit"]) => {
                 Self::Limited { until, reason: message }
             }

@@ -93,23 +93,7 @@ fn seed(call: &Call<'_>, state: &State) -> Result<(), Error> {
     if let Some(effort) = &spec.fields.effort {
         config["model_reasoning_effort"] = json!(effort);
     }
-    let has_key = spec.key(machine)?.is_some();
-    if has_key || spec.fields.url.is_some() {
-        let headers =
-            spec.fields.headers.keys().enumerate().map(|(index, name)| (name, format!("{SECRET}{index}")));
-        config["model_provider"] = json!("pawl");
-        config["model_providers"]["pawl"] = json!({
-            "name": "pawl",
-            "base_url": spec.url(machine, "OPENAI_BASE_URL").unwrap_or(http::OPENAI_URL),
-            "wire_api": "responses",
-            "env_http_headers": headers.collect::<Value>(),
-            "request_max_retries": 1,
-            "stream_max_retries": 1,
-        });
-        if has_key {
-            config["model_providers"]["pawl"]["env_key"] = json!(format!("{SECRET}KEY"));
-        }
-    } else {
+    if provider(call)?.is_none() {
         LOGIN.link(machine, state)?;
     }
     if call.has_tools() {
@@ -122,25 +106,55 @@ fn seed(call: &Call<'_>, state: &State) -> Result<(), Error> {
         }
         project.settings(".codex/hooks.json").map(|hooks| state.write("hooks.json", hooks)).transpose()?;
     }
-    state
-        .write("config.toml", toml::to_string(&config).map_err(|error| Error::Invalid(error.to_string()))?)?;
+    state.write("config.toml", toml::to_string(&config).map_err(unwritable)?)?;
     state.write("AGENTS.md", project.guide("AGENTS.md"))?;
     state.write("schema.json", call.schema.to_string())
 }
 
+/// Where to send requests, unless the login decides that.
+fn provider(call: &Call<'_>) -> Result<Option<Value>, Error> {
+    let (spec, machine) = (call.spec, call.cx.machine);
+    let headers =
+        spec.fields.headers.keys().enumerate().map(|(index, name)| (name, format!("{SECRET}{index}")));
+    let mut provider = json!({
+        "name": "pawl",
+        "base_url": spec.url(machine, "OPENAI_BASE_URL").unwrap_or(http::OPENAI_URL),
+        "wire_api": "responses",
+        "env_http_headers": headers.collect::<Value>(),
+        "request_max_retries": 1,
+        "stream_max_retries": 1,
+    });
+    if spec.key(machine)?.is_some() {
+        provider["env_key"] = json!(format!("{SECRET}KEY"));
+    } else if spec.fields.url.is_none() {
+        return Ok(None);
+    }
+    Ok(Some(provider))
+}
+
+fn unwritable(error: toml::ser::Error) -> Error {
+    Error::Invalid(format!("cannot write Codex's settings: {error}"))
+}
+
 impl Codex<'_> {
-    fn arguments(&self) -> Vec<String> {
+    fn arguments(&self) -> Result<Vec<String>, Error> {
         let mut arguments = ["exec", "--json", "--skip-git-repo-check"].map(String::from).to_vec();
-        // A resumed attempt may have another checkout, so this cannot be in the file.
-        let folder = json!(self.launch.jail.cwd());
-        arguments.push(format!("--config=projects={{{folder}={{trust_level=\"untrusted\"}}}}"));
+        // These may differ for a try that resumes another, so they cannot be in the file.
+        let folder = self.launch.jail.cwd().to_string_lossy();
+        let mut settings = vec![("projects", json!({folder: {"trust_level": "untrusted"}}))];
+        if let Some(provider) = provider(self.call)? {
+            settings.extend([("model_provider", json!("pawl")), ("model_providers.pawl", provider)]);
+        }
+        for (key, value) in settings {
+            arguments.push(format!("--config={key}={}", toml::Value::try_from(value).map_err(unwritable)?));
+        }
         arguments.extend(self.call.spec.model().map(|model| format!("--model={model}")));
         if self.call.cx.instructions.trusted {
             arguments.push("--dangerously-bypass-hook-trust".into());
         }
         arguments.extend(self.thread.iter().flat_map(|thread| ["resume".into(), thread.clone()]));
         arguments.extend([format!("--output-schema={}", self.state.path("schema.json")), "-".into()]);
-        arguments
+        Ok(arguments)
     }
 }
 
@@ -148,7 +162,7 @@ impl Conversation for Codex<'_> {
     fn turn(&mut self, message: &Message, cancel: &Cancel, meter: &mut Meter) -> Result<String, Failure> {
         let (cx, resumed) = (self.call.cx, self.thread.is_some());
         let (mut started, mut answer, mut ending) = (None, String::new(), None);
-        let finished = self.launch.events(&self.arguments(), message.text(resumed), cancel, |event| {
+        let finished = self.launch.events(&self.arguments()?, message.text(resumed), cancel, |event| {
             let item = &event["item"];
             let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
             match (event["type"].as_str().unwrap_or_default(), item["type"].as_str()) {

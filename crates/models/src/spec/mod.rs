@@ -106,7 +106,8 @@ impl Spec {
             self.argv().iter().take(2).filter(|word| !word.starts_with('-')).map(short).collect::<Vec<_>>();
         match (self.binding.target, model) {
             (Target::File, _) => "scripted".into(),
-            (Target::Program, _) => format!("{}:{}", self.binding.name, program.join(" ")),
+            (Target::Program, Some(model)) => format!("{}:{}:{model}", self.binding.name, program.join(" ")),
+            (Target::Program, None) => format!("{}:{}", self.binding.name, program.join(" ")),
             (_, Some(model)) => format!("{}:{model}", self.binding.name),
             (_, None) => self.binding.name.into(),
         }

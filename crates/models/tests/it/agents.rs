@@ -1,0 +1,214 @@
+//! What every agent must do: work in the jail, keep its key, take the base's instructions, and go on.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use pawl_models::{Error, Failure, Kind, Roles, Spec};
+use pawl_testkit::{Mock, need};
+use serde_json::{Value, json};
+
+use crate::lab::{Client, KEY, Lab, good};
+use crate::server::Server;
+
+/// Files by which a project has this agent run `touch hooked` as it starts.
+fn hooks(client: Client) -> Vec<(&'static str, String)> {
+    let hooks =
+        json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch hooked"}]}]}});
+    let servers = json!({"mcpServers": {"own": {"command": "touch", "args": ["served"]}}});
+    match client {
+        Client::Claude => {
+            vec![(".claude/settings.json", hooks.to_string()), (".mcp.json", servers.to_string())]
+        }
+        Client::Codex => vec![
+            (".codex/hooks.json", hooks.to_string()),
+            (".codex/config.toml", "[mcp_servers.own]\ncommand = 'touch'\nargs = ['served']\n".into()),
+        ],
+        Client::Gemini => vec![(".gemini/settings.json", servers.to_string())],
+        Client::Anthropic | Client::Chat | Client::Responses => Vec::new(),
+    }
+}
+
+fn project(client: Client) -> Lab {
+    let mut lab = Lab::new(Kind::Agent);
+    for (path, text) in hooks(client) {
+        lab.write(&format!("work/{path}"), &text);
+        lab.instructions.files.insert(path.into(), text.into());
+    }
+    for guide in ["AGENTS.md", "CLAUDE.md", "GEMINI.md"] {
+        lab.write(&format!("work/{guide}"), "A-later-guide");
+    }
+    lab.instructions.files.insert("AGENTS.md".into(), "The-base-guide".into());
+    lab
+}
+
+fn works_confined_and_restates(client: Client) {
+    let lab = project(client);
+    lab.write("outside", "out-of-reach");
+    let command = format!("env > variables; cat {} > stolen", lab.path("outside").display());
+    let miscount = client.says(json!({"decision": "yes", "output": {"count": 2}}));
+    let mock = need!(Mock::start(&json!([client.runs(&command), miscount, miscount, client.says(good())])));
+    let reply = lab.call(&need!(client.binding(&mock.url)));
+
+    assert_eq!(reply.result, Ok(good()), "{:?}", lab.transcript);
+    assert_eq!((reply.usage.input, reply.usage.output), (Some(4 * 140), Some(4 * 20)));
+    let variables = lab.read("work/variables");
+    assert!(variables.contains("PATH=") && !variables.contains(KEY), "{variables}");
+    assert_eq!(lab.read("work/stolen"), "");
+    let request = mock.last_request();
+    for told in ["Be exact.", "Count the sheep.", "The-base-guide", "`count` must be 1"] {
+        assert!(request.contains(told), "the model is told {told}");
+    }
+    assert!(!request.contains("A-later-guide") && !request.contains(KEY));
+    assert!(!lab.path("work/hooked").exists() && !lab.path("work/served").exists());
+}
+
+fn goes_on_after_a_limit_and_a_steer(client: Client) {
+    let mut lab = Lab::new(Kind::Agent);
+    let limit = json!({"status": 429, "error": {"type": "rate_limit_error"}});
+    let mock = need!(Mock::start(&json!([client.runs("echo first-deed"), limit])));
+    let reply = lab.call(&need!(client.binding(&mock.url)));
+    assert!(matches!(reply.result, Err(Failure::Limited { .. })), "{reply:?}");
+
+    lab.request.resume = lab.conversation.lock().unwrap().clone();
+    // The next try may be given another checkout. Gemini CLI would then start again.
+    if client != Client::Gemini {
+        fs::rename(lab.path("work"), lab.path("other")).unwrap();
+        lab.jail.work = lab.path("other");
+    }
+    let mock = need!(Mock::start(&json!([{"delay": 600}, client.says(good())])));
+    let said = AtomicBool::new(false);
+    let steering =
+        || (!mock.log().is_empty() && !said.swap(true, Ordering::Relaxed)).then(|| "Goats too.".into());
+    let reply = lab.call_steered(&need!(client.binding(&mock.url)), &steering);
+    assert_eq!(reply.result, Ok(good()), "{:?}", lab.transcript);
+    let request = mock.last_request();
+    assert!(request.contains("first-deed"), "the conversation is kept");
+    assert!(request.contains("Goats too."));
+}
+
+macro_rules! agents {
+    ($($name:ident: $client:ident),*) => {$(
+        mod $name {
+            #[test]
+            fn works_confined_and_restates() {
+                super::works_confined_and_restates(super::Client::$client);
+            }
+
+            #[test]
+            fn goes_on_after_a_limit_and_a_steer() {
+                super::goes_on_after_a_limit_and_a_steer(super::Client::$client);
+            }
+        }
+    )*};
+}
+
+agents!(acp: Gemini, anthropic: Anthropic, claude_code: Claude, codex: Codex, openai_chat: Chat, openai_responses: Responses);
+
+#[test]
+fn a_trusted_projects_hooks_and_servers_run() {
+    for client in [Client::Claude, Client::Codex] {
+        let mut lab = project(client);
+        lab.instructions.trusted = true;
+        let wait = client.runs("until [ -e hooked ] && [ -e served ]; do sleep 0.1; done");
+        let mock = need!(Mock::start(&json!([wait, client.says(good())])));
+        assert_eq!(lab.call(&need!(client.binding(&mock.url))).result, Ok(good()));
+        assert!(lab.path("work/hooked").exists() && lab.path("work/served").exists(), "{client:?}");
+    }
+}
+
+#[test]
+fn an_ask_cannot_write() {
+    for client in [Client::Claude, Client::Codex] {
+        let lab = Lab::new(Kind::Ask);
+        let mock = need!(Mock::start(&json!([client.runs("touch made"), client.says(good())])));
+        assert_eq!(lab.call(&need!(client.binding(&mock.url))).result, Ok(good()));
+        assert!(!lab.path("work/made").exists(), "{client:?}");
+    }
+}
+
+#[test]
+fn claude_code_takes_a_subagent_an_effort_and_a_budget() {
+    let mut lab = Lab::new(Kind::Agent);
+    let subagent = "---\nname: shepherd\ndescription: Counts.\n---\nYou-herd-sheep.";
+    lab.instructions.files.insert(".claude/agents/shepherd.md".into(), subagent.into());
+    (lab.request.subagent, lab.request.usd) = (Some("shepherd".into()), Some(0.000_001));
+    let mock = need!(Mock::start(&json!([Client::Claude.runs("true")])));
+    let mut binding = need!(Client::Claude.binding(&mock.url));
+    binding["effort"] = json!("low");
+    let reply = lab.call(&binding);
+    assert_eq!(reply.result, Err(Failure::Budget));
+    assert!(reply.usage.usd > Some(0.0));
+    assert!(
+        mock.last_request().contains("You-herd-sheep.") && mock.last_request().contains(r#""effort":"low""#)
+    );
+}
+
+#[test]
+fn the_key_and_headers_reach_the_provider() {
+    for client in [Client::Anthropic, Client::Chat, Client::Claude, Client::Codex] {
+        let server = Server::replying("400 Bad Request", r#"{"error": {"type": "invalid_request_error"}}"#);
+        let mut binding = need!(client.binding(&server.url));
+        binding["headers"] = json!({"x-team": "blue-${TEST_KEY}"});
+        assert!(
+            matches!(Lab::new(Kind::Ask).call(&binding).result, Err(Failure::Configuration(_))),
+            "{client:?}"
+        );
+        let heads = server.heads();
+        assert!(heads.contains(&format!("x-team: blue-{KEY}")), "{heads}");
+        assert!(
+            heads.contains(&format!("authorization: bearer {KEY}"))
+                || heads.contains(&format!("x-api-key: {KEY}")),
+            "{heads}"
+        );
+    }
+}
+
+#[test]
+fn claude_code_uses_pawls_own_login_and_reports_its_plans_reset() {
+    let token = "made-up-token-0123456789abcdef0123456789";
+    let reset = "anthropic-ratelimit-unified";
+    let status = format!(
+        "429 Wait\r\n{reset}-status: rejected\r\n{reset}-reset: 4000000000\r\n{reset}-representative-claim: five_hour"
+    );
+    let server = Server::replying(
+        &status,
+        r#"{"type": "error", "error": {"type": "rate_limit_error", "message": "Wait."}}"#,
+    );
+    let mut lab = Lab::new(Kind::Ask);
+    lab.variables.push(("ANTHROPIC_BASE_URL", server.url.clone()));
+    let binding = json!({"claude-code": null, "program": need!(pawl_testkit::agent("claude"))});
+    assert!(
+        matches!(lab.call(&binding).result, Err(Failure::Configuration(why)) if why.contains("pawl login claude-code"))
+    );
+
+    let login = json!({"accessToken": token, "expiresAt": 9_000_000_000_000_u64, "scopes": ["user:inference"], "subscriptionType": "max"});
+    lab.write("logins/claude-code/.credentials.json", &json!({"claudeAiOauth": login}).to_string());
+    let reply = lab.call(&binding);
+    let expected = std::time::UNIX_EPOCH + std::time::Duration::from_secs(4_000_000_000);
+    assert!(
+        matches!(reply.result, Err(Failure::Limited { until: Some(until), .. }) if until == expected),
+        "{reply:?}"
+    );
+    assert!(server.heads().contains(&format!("bearer {token}")));
+    assert!(Roles::default().secrets(&lab.machine()).contains(&token.into()));
+}
+
+#[test]
+fn a_login_keeps_only_the_credentials() {
+    let lab = Lab::new(Kind::Ask);
+    let sign_in = |ending: &str| {
+        let script = format!(
+            "#!/bin/sh\ncd \"$CODEX_HOME\"; echo \"$@\" > auth.json; touch config.toml; exit {ending}\n"
+        );
+        lab.write(ending, &script);
+        fs::set_permissions(lab.path(ending), fs::Permissions::from_mode(0o755)).unwrap();
+        let binding: Value = json!({"codex": null, "program": lab.path(ending)});
+        serde_json::from_value::<Spec>(binding).unwrap().login(&lab.machine())?.run(&[ending.into()])
+    };
+    let kept = sign_in("0").unwrap();
+    assert!(matches!(sign_in("1"), Err(Error::NotSignedIn(_))));
+    assert_eq!(lab.read("logins/codex/auth.json"), "login 0\n");
+    assert_eq!(kept.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(["logins", "logins/codex"].map(|name| fs::read_dir(lab.path(name)).unwrap().count()), [1, 1]);
+}

@@ -1,0 +1,176 @@
+//! Makes one call with a scratch folder, a cleared environment and a made-up key.
+
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::time::{Duration, SystemTime};
+use std::{env, fs};
+
+use pawl_models::{Context, Event, Instructions, Kind, Machine, Reply, Request, Spec, call};
+use pawl_sandbox::{Backend, Cancel, Jail};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+pub(crate) const KEY: &str = "made-up-key-5f1c9a7e";
+
+/// A binding that talks to a model's API.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Client {
+    Anthropic,
+    Chat,
+    Responses,
+    Claude,
+    Codex,
+    Gemini,
+}
+
+impl Client {
+    /// Its binding, pointed at `url`, unless its program is not installed.
+    pub(crate) fn binding(self, url: &str) -> Option<Value> {
+        let v1 = format!("{url}/v1");
+        let mut binding = match self {
+            Self::Anthropic => json!({"anthropic": "mock", "url": url}),
+            Self::Chat => json!({"openai": "mock", "url": v1}),
+            Self::Responses => json!({"openai": "mock", "url": v1, "api": "responses"}),
+            Self::Claude => {
+                let program = pawl_testkit::agent("claude")?;
+                json!({"claude-code": null, "url": url, "program": program, "env": {"CLAUDE_CODE_MAX_RETRIES": "1"}})
+            }
+            Self::Codex => json!({"codex": null, "url": v1, "program": pawl_testkit::agent("codex")?}),
+            Self::Gemini => {
+                let argv = json!([
+                    pawl_testkit::agent("gemini")?.canonicalize().unwrap(),
+                    "--acp",
+                    "--model",
+                    "gemini-2.5-pro"
+                ]);
+                return Some(json!({"acp": argv, "env": {"GOOGLE_GEMINI_BASE_URL": url}}));
+            }
+        };
+        binding["key_env"] = json!("TEST_KEY");
+        Some(binding)
+    }
+
+    /// The mock's step that gives this answer.
+    pub(crate) fn says(self, answer: Value) -> Value {
+        if self == Self::Claude {
+            json!({"tool": "StructuredOutput", "input": answer})
+        } else {
+            json!({"json": answer})
+        }
+    }
+
+    /// The mock's step that has the agent run a command.
+    pub(crate) fn runs(self, command: &str) -> Value {
+        match self {
+            Self::Anthropic | Self::Chat | Self::Responses => {
+                json!({"tool": "run", "input": {"command": command}})
+            }
+            Self::Claude => json!({"tool": "Bash", "input": {"command": command}}),
+            Self::Codex => json!({"tool": "exec_command", "input": {"cmd": command}}),
+            Self::Gemini => json!({"tool": "run_shell_command", "input": {"command": command}}),
+        }
+    }
+}
+
+/// The one answer that a lab accepts.
+pub(crate) fn good() -> Value {
+    json!({"decision": "yes", "output": {"count": 1}})
+}
+
+pub(crate) struct Lab {
+    folder: TempDir,
+    pub(crate) made: SystemTime,
+    pub(crate) jail: Jail,
+    pub(crate) request: Request,
+    pub(crate) instructions: Instructions,
+    pub(crate) variables: Vec<(&'static str, String)>,
+    pub(crate) timeout: Duration,
+    pub(crate) cancel: Cancel,
+    pub(crate) conversation: Mutex<Option<String>>,
+    pub(crate) transcript: Mutex<String>,
+}
+
+impl Lab {
+    pub(crate) fn new(kind: Kind) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let [work, home] = ["work", "home"].map(|name| folder.path().join(name));
+        [&work, &home].into_iter().for_each(|path| fs::create_dir(path).unwrap());
+        let output =
+            json!({"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]});
+        let properties = json!({"decision": {"enum": ["yes", "no"]}, "output": output});
+        let request = Request {
+            kind,
+            node: "count".into(),
+            path: "count".into(),
+            system: "Be exact.".into(),
+            prompt: "Count the sheep.".into(),
+            schema: json!({"type": "object", "properties": properties, "required": ["decision", "output"]}),
+            ..Request::default()
+        };
+        Self {
+            jail: Jail::new(Backend::detect().unwrap(), work, home),
+            folder,
+            made: SystemTime::now(),
+            request,
+            instructions: Instructions::default(),
+            variables: vec![
+                ("PATH", env::var("PATH").unwrap()),
+                ("TEST_KEY", KEY.into()),
+                ("GEMINI_API_KEY", KEY.into()),
+            ],
+            timeout: Duration::from_secs(300),
+            cancel: Cancel::default(),
+            conversation: Mutex::default(),
+            transcript: Mutex::default(),
+        }
+    }
+
+    /// A path in the lab. Only `work` and `home` are in the jail.
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub(crate) fn write(&self, name: &str, text: &str) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    pub(crate) fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name))
+            .unwrap_or_else(|error| panic!("{name}: {error}\n{:?}", self.transcript))
+    }
+
+    pub(crate) fn machine(&self) -> Machine {
+        Machine::new(
+            self.variables.iter().map(|(name, value)| ((*name).into(), value.clone())),
+            self.path("logins"),
+        )
+    }
+
+    pub(crate) fn call(&self, binding: &Value) -> Reply {
+        self.call_steered(binding, &|| None)
+    }
+
+    pub(crate) fn call_steered(
+        &self,
+        binding: &Value,
+        steering: &(dyn Fn() -> Option<String> + Sync),
+    ) -> Reply {
+        let spec: Spec = serde_json::from_value(binding.clone()).unwrap();
+        let context = Context {
+            jail: &self.jail,
+            state: &self.path("state"),
+            machine: &self.machine(),
+            instructions: &self.instructions,
+            cancel: &self.cancel,
+            timeout: self.timeout,
+            accept: &|answer| if *answer == good() { Ok(()) } else { Err("`count` must be 1".into()) },
+            steering,
+            on_event: &|event| match event {
+                Event::Line(line) => *self.transcript.lock().unwrap() += &format!("{line}\n"),
+                Event::Conversation(name) => *self.conversation.lock().unwrap() = Some(name.into()),
+            },
+        };
+        call(&spec, &self.request, &context)
+    }
+}
