@@ -16,6 +16,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+#[cfg(test)]
+pub(crate) use self::node::keys as node_keys;
 use crate::check::{Checker, UnitId};
 use crate::defect::{Code, Report, Source, Span, suggest};
 use crate::yaml::{Entry, Shape, Tree};
