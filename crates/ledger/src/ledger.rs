@@ -1,0 +1,133 @@
+//! The way in: boards, tokens and who is calling. Identity comes from the token and from nothing else.
+
+use std::path::{Path, PathBuf};
+
+use pawl_evidence::Digest;
+use pawl_store::Store;
+use serde_json::{Map, Value};
+
+use crate::error::{Code, Error, Result, refuse};
+use crate::request::{Invite, Open};
+use crate::storage::{self, Space};
+use crate::task::{Actor, Board};
+use crate::{Grant, OPERATIONS, Operation, Place, Reply, Workshop};
+
+const LEAD: &str = "lead";
+
+/// The ledger in one store. It holds no state of its own, so any number of processes may share one.
+pub struct Ledger<'a> {
+    pub store: &'a Store,
+    pub workshop: Box<dyn Workshop + 'a>,
+    /// The caller's working folder.
+    pub folder: PathBuf,
+    pub limits: Limits,
+}
+
+/// The most that the ledger takes.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// On a board.
+    pub tasks: usize,
+    /// On a board, the lead included.
+    pub actors: usize,
+    /// Of a task.
+    pub prerequisites: usize,
+    /// On a task, its `create` included.
+    pub decisions: u64,
+    /// Of a request's arguments, as JSON.
+    pub bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { tasks: 256, actors: 256, prerequisites: 64, decisions: 512, bytes: 32 << 10 }
+    }
+}
+
+/// One request by a known actor.
+pub(crate) struct Call<'a> {
+    pub(crate) ledger: &'a Ledger<'a>,
+    pub(crate) operation: &'static str,
+    pub(crate) actor: Actor,
+    /// Of the operation, the actor and the arguments.
+    pub(crate) fingerprint: Digest,
+}
+
+impl Ledger<'_> {
+    /// Carries out one of [`OPERATIONS`] for whoever holds `token`.
+    pub fn call(&self, name: &str, token: Option<&str>, arguments: Map<String, Value>) -> Result<Reply> {
+        let Some(operation) = Operation::find(name) else {
+            let names: Vec<_> = OPERATIONS.iter().map(|operation| operation.name).collect();
+            let hint = format!("Choose from {}", names.join(", "));
+            return refuse(Code::NotFound, "the ledger has no such operation", hint);
+        };
+        let size = serde_json::to_vec(&arguments).map_err(Error::internal)?.len();
+        if size > self.limits.bytes {
+            let message = format!("the request has {size} bytes, and the most is {}", self.limits.bytes);
+            return refuse(Code::Limit, message, "Put long text in a file in the repository, and name that");
+        }
+        (operation.run)(operation, self, token, arguments)
+    }
+
+    pub(crate) fn identify(&self, token: Option<&str>) -> Result<Actor> {
+        let hint = "Set PAWL_TOKEN to the token that the board's lead gave you, or `open` a board";
+        let Some(token) = token.map(str::trim).filter(|token| !token.is_empty()) else {
+            return refuse(Code::Token, "this needs a ledger token, and none was given", hint);
+        };
+        let actor = self.store.read(|tx| storage::actor(tx, token))?;
+        actor.map_or_else(|| refuse(Code::Token, "no board in this store knows that token", hint), Ok)
+    }
+
+    pub(crate) fn locate(&self, folder: &Path) -> Result<Place> {
+        self.workshop.locate(&self.folder.join(folder))
+    }
+
+    pub(crate) fn open(&self, Open { title, folder }: Open) -> Result<Reply> {
+        let place = self.locate(&folder)?;
+        self.store.write(|tx| {
+            let mut id = random::<3>()?;
+            while Space::of(tx, &id).exists()? {
+                id = random::<3>()?;
+            }
+            let board = Board { id, title, place, actors: Vec::new(), tasks: Vec::new() };
+            admit(&Space::of(tx, &board.id), board, LEAD).map(Reply::Grant)
+        })
+    }
+}
+
+impl Call<'_> {
+    pub(crate) fn invite(&self, Invite { name, keyed }: Invite) -> Result<Reply> {
+        let grant = self.once(&keyed.key, |space| {
+            let (board, most) = (space.board()?, self.ledger.limits.actors);
+            if board.actors.iter().any(|actor| actor.to_lowercase() == name.to_lowercase()) {
+                let message = format!("the board already has an actor named {name}");
+                return refuse(Code::Conflict, message, "`invite` with another name");
+            }
+            if board.actors.len() >= most {
+                return refuse(
+                    Code::Limit,
+                    format!("a board has at most {most} actors"),
+                    "`open` another board",
+                );
+            }
+            admit(space, board, &name)
+        });
+        grant.map(Reply::Grant)
+    }
+}
+
+/// Adds an actor. The first one leads.
+fn admit(space: &Space, mut board: Board, name: &str) -> Result<Grant> {
+    let token = format!("pawl_{}", random::<24>()?);
+    let actor = Actor { board: board.id.clone(), name: name.into(), leads: board.actors.is_empty() };
+    board.actors.push(name.into());
+    space.put_actor(&token, &actor)?;
+    space.put_board(&board)?;
+    Ok(Grant { board: board.id, folder: board.place.folder, actor: actor.name, token })
+}
+
+fn random<const BYTES: usize>() -> Result<String> {
+    let mut bytes = [0; BYTES];
+    getrandom::fill(&mut bytes).map_err(Error::internal)?;
+    Ok(hex::encode(bytes))
+}
