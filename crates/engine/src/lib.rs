@@ -1,5 +1,52 @@
 //! Commits the events of pawl runs, then hands out their work.
+//!
+//! [`Engine`] is the one API that the command line, the server and programs all call. It acts on
+//! nothing that is not yet on disk, so a process may be killed at any moment, and any number of
+//! processes may share a [`Home`].
 
+mod artifacts;
+mod clock;
+mod control;
+mod drive;
+mod edit;
+mod engine;
+mod error;
+mod follow;
+mod gc;
+mod home;
+mod host;
+mod limits;
+mod memos;
+mod notify;
+mod operations;
+mod pool;
+mod presence;
+mod progress;
+mod query;
+mod rows;
+mod schedule;
+mod start;
+mod stored;
+mod view;
 mod workflows;
 
+pub use artifacts::{ArtifactView, Given};
+pub use clock::{local_time, now};
+pub use control::{Reply, Which};
+pub use engine::Engine;
+pub use error::{Error, Result};
+pub use gc::{Collected, Garbage, Spared};
+pub use home::{Config, Home};
+pub use notify::Notify;
+pub use pawl_sandbox::Cancel;
+pub use query::Pinned;
+pub use rows::RowView;
+pub use schedule::Slots;
+#[cfg(any(test, feature = "simulation"))]
+pub use schedule::sim::{Tally, simulate};
+pub use start::{Request, Started};
+pub use view::{
+    Commit, Logged, NodeView, QueueReason, QueuedView, RunSummary, RunView, RunningView, Status, Update,
+    WaitView,
+};
 pub use workflows::{Origin, Workflows};

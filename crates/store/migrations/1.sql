@@ -1,4 +1,4 @@
--- Every `body` and `summary` is sealed, and bound to the columns that name its row.
+-- Every `body`, `load` and `summary` is sealed, and bound to the columns that name its row.
 
 CREATE TABLE meta (
     name TEXT PRIMARY KEY,
@@ -9,7 +9,7 @@ CREATE TABLE runs (
     key SERIAL_KEY,
     id TEXT NOT NULL UNIQUE,
     driver TEXT,
-    load TEXT,
+    load BYTES,
     summary BYTES NOT NULL
 );
 CREATE INDEX runs_with_load ON runs (key) WHERE load IS NOT NULL;

@@ -11,10 +11,11 @@ static ARMED: LazyLock<Option<(String, AtomicU64)>> = LazyLock::new(|| {
     Some((name.to_owned(), AtomicU64::new(hit.parse().ok()?)))
 });
 
-/// With `PAWL_CRASH_AT=NAME:N`, the process gets SIGKILL the N-th time that it passes the point `NAME`.
-pub fn crash_point(name: &str) {
+/// With `PAWL_CRASH_AT=SIDE-NAME:N`, such as `after-answer:1`, the process gets SIGKILL the N-th time
+/// that it passes that side of that commit.
+pub fn crash_point(side: &str, name: &str) {
     if let Some((armed, left)) = &*ARMED
-        && armed == name
+        && armed.split_once('-') == Some((side, name))
         && left.fetch_sub(1, Ordering::Relaxed) == 1
     {
         let _ = kill_process(getpid(), Signal::KILL);

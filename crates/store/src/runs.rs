@@ -21,7 +21,8 @@ pub struct RunRow {
     /// The owner that starts its work.
     pub driver: Option<String>,
     /// What it holds and wants of things that runs share. None while it is at rest and holds nothing.
-    pub load: Option<String>,
+    /// A damaged one reads as empty, since the run's events can make it again.
+    pub load: Option<Vec<u8>>,
 }
 
 /// The events that one transaction added to one run.
@@ -49,9 +50,12 @@ impl Tx<'_> {
     /// Stores a run's row, and its summary for lists.
     pub fn save_run(&self, run: &RunRow, summary: &[u8]) -> Result<()> {
         let summary = self.key.seal(&summary_name(&run.id), summary)?;
-        let (driver, load) = (run.driver.as_deref().into(), run.load.as_deref().into());
+        let load = run.load.as_ref().map(|load| self.key.seal(&load_name(&run.id), load)).transpose()?;
         let sql = "UPDATE runs SET driver = $2, load = $3, summary = $4 WHERE key = $1";
-        self.execute(sql, &[run.key.into(), driver, load, (&summary).into()])
+        self.execute(
+            sql,
+            &[run.key.into(), run.driver.as_deref().into(), load.as_ref().into(), (&summary).into()],
+        )
     }
 
     /// Takes a run's driver and load away, without reading anything else of it.
@@ -61,7 +65,9 @@ impl Tx<'_> {
 
     /// The run with this id.
     pub fn run(&self, id: &str) -> Result<Option<RunRow>> {
-        self.one("SELECT key, id, driver, load FROM runs WHERE id = $1", &[id.into()], run_row)
+        self.one("SELECT key, id, driver, load FROM runs WHERE id = $1", &[id.into()], |row| {
+            Ok(self.run_row(row))
+        })
     }
 
     /// The first `limit` ids that start with `prefix`.
@@ -73,18 +79,26 @@ impl Tx<'_> {
 
     /// The runs that have a load, oldest first.
     pub fn loaded_runs(&self) -> Result<Vec<RunRow>> {
-        self.all("SELECT key, id, driver, load FROM runs WHERE load IS NOT NULL ORDER BY key", &[], run_row)
+        self.all("SELECT key, id, driver, load FROM runs WHERE load IS NOT NULL ORDER BY key", &[], |row| {
+            Ok(self.run_row(row))
+        })
     }
 
     /// Hands over the newest `limit` runs, newest first, each with its summary or why that cannot be read.
     pub fn summaries(&self, limit: u64, mut each: impl FnMut(RunRow, Result<Vec<u8>>)) -> Result<()> {
         let sql = "SELECT key, id, driver, load, summary FROM runs ORDER BY key DESC LIMIT $1";
         self.db.run(sql, &[limit.into()], &mut |row| {
-            let run = run_row(row)?;
+            let run = self.run_row(row);
             let summary = self.key.open(&summary_name(&run.id), row(4).bytes());
             each(run, summary);
             Ok(())
         })
+    }
+
+    /// A run's summary.
+    pub fn summary(&self, id: &str) -> Result<Option<Vec<u8>>> {
+        let sql = "SELECT summary FROM runs WHERE id = $1";
+        self.one(sql, &[id.into()], |row| self.key.open(&summary_name(id), row(0).bytes()))
     }
 
     /// Appends a batch to a run that has `first` events, and gives its sequence number.
@@ -131,6 +145,13 @@ impl Tx<'_> {
         self.execute("DELETE FROM runs WHERE key = $1", &[run.into()])
     }
 
+    fn run_row(&self, row: Row) -> RunRow {
+        let id = text(row, 1);
+        let load = (!matches!(row(3), Cell::Null)).then(|| self.key.open(&load_name(&id), row(3).bytes()));
+        let (driver, load) = (row(2).text().map(Into::into), load.map(Result::unwrap_or_default));
+        RunRow { key: RunKey(row(0).number()), id, driver, load }
+    }
+
     fn batch(&self, run: String, row: Row) -> Batch {
         let first = row(1).number();
         let body = self.key.open(&batch_name(&run, first), row(2).bytes());
@@ -138,9 +159,8 @@ impl Tx<'_> {
     }
 }
 
-fn run_row(row: Row) -> Result<RunRow> {
-    let (driver, load) = (row(2).text().map(Into::into), row(3).text().map(Into::into));
-    Ok(RunRow { key: RunKey(row(0).number()), id: text(row, 1), driver, load })
+fn load_name(id: &str) -> String {
+    format!("loads/{id}")
 }
 
 fn summary_name(id: &str) -> String {

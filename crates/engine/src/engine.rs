@@ -1,0 +1,125 @@
+//! The engine's parts, and the one way in which they commit.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::{Condvar, Mutex};
+use pawl_steps::{Folders, Steps};
+use pawl_store::Store;
+
+use crate::pool::Pool;
+use crate::presence::Presence;
+use crate::progress::Progress;
+use crate::schedule::{RunId, Scheduler, Turn};
+use crate::stored::Library;
+use crate::{Config, Home, Result};
+
+/// An open home. Threads may share it.
+///
+/// Wherever a method takes a `run`, that is an id, a unique prefix of one, or `last`.
+pub struct Engine {
+    pub(crate) inner: Arc<Inner>,
+}
+
+/// What the engine shares with its worker threads.
+pub(crate) struct Inner {
+    pub home: Home,
+    pub config: Config,
+    pub store: Store,
+    pub steps: Steps,
+    pub presence: Presence,
+    pub library: Arc<Library>,
+    pub scheduler: Mutex<Scheduler>,
+    /// Wakes those who wait on the scheduler for a run to come to rest.
+    pub settled: Condvar,
+    pub pool: Pool,
+    pub progress: Progress,
+    /// For each run that this engine has changed, how many events it had before. `drive` tells from there.
+    pub untold: Mutex<HashMap<RunId, u64>>,
+}
+
+impl Engine {
+    /// Reads the user's file and opens the store, which is made on first use.
+    pub fn open(home: Home) -> Result<Self> {
+        Self::open_with(home, |_| {})
+    }
+
+    /// The same, for a program that registers actions of its own.
+    pub fn open_with(home: Home, register: impl FnOnce(&mut Steps)) -> Result<Self> {
+        let (config, store) = (home.config()?, home.store()?);
+        let mut steps = Steps::new(Folders { cache: home.cache().into(), state: home.data().into() });
+        register(&mut steps);
+        let (presence, library) = (Presence::new(home.data().join("owners")), Arc::<Library>::default());
+        let scheduler = Mutex::new(Scheduler::new(presence.name(), config.slots, library.clone()));
+        let (settled, pool, progress, untold) = Default::default();
+        let inner = Inner {
+            home,
+            config,
+            store,
+            steps,
+            presence,
+            library,
+            scheduler,
+            settled,
+            pool,
+            progress,
+            untold,
+        };
+        Ok(Self { inner: Arc::new(inner) })
+    }
+
+    /// Its folders.
+    pub fn home(&self) -> &Home {
+        &self.inner.home
+    }
+
+    /// The user's file, as it was when the engine opened.
+    pub fn config(&self) -> &Config {
+        &self.inner.config
+    }
+
+    /// What carries out its attempts.
+    pub fn steps(&self) -> &Steps {
+        &self.inner.steps
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        self.inner.pool.close();
+    }
+}
+
+impl Inner {
+    /// Commits a change, together with every result that has come in, and then starts what follows.
+    pub(crate) fn commit<T>(
+        self: &Arc<Self>,
+        name: &str,
+        change: impl FnOnce(&mut Turn) -> Result<T>,
+    ) -> Result<T> {
+        let value = self.commit_with(&mut self.scheduler.lock(), name, change);
+        self.call_for_help();
+        value
+    }
+
+    /// The same under a lock that the caller holds. The caller sees to it that a worker is awake.
+    pub(crate) fn commit_with<T>(
+        &self,
+        scheduler: &mut Scheduler,
+        name: &str,
+        change: impl FnOnce(&mut Turn) -> Result<T>,
+    ) -> Result<T> {
+        self.pool.take_results().into_iter().for_each(|finished| scheduler.finish(finished));
+        self.presence.announce()?;
+        let (value, orders) = scheduler.turn(name, &self.store, &self.presence, change)?;
+        self.pool.add(orders.jobs);
+        if let Some(notify) = &self.config.notify {
+            let failures = orders.notices.iter().filter_map(|(run, line)| notify.send(run, line).err());
+            failures.for_each(|message| self.progress.warn(message));
+        }
+        if orders.settled {
+            self.settled.notify_all();
+        }
+        Ok(value)
+    }
+}

@@ -1,0 +1,151 @@
+//! Frees space. Work that exists nowhere else is deleted only when that is asked for.
+
+use std::collections::HashSet;
+use std::fs;
+use std::time::Duration;
+
+use pawl_store::{RunRow, Tx};
+use serde::Serialize;
+
+use crate::host::CACHE;
+use crate::stored::each_batch;
+use crate::{Engine, Error, Result, RunSummary, Status, now};
+
+/// While another process is at work, a blob this new may be one that no event names yet.
+const YOUNG_MS: u64 = 24 * 60 * 60 * 1000;
+const DIGEST_DIGITS: usize = 64;
+
+/// What to delete. With neither `job` nor `older_than`, that is checkouts and caches, and no run.
+#[derive(Clone, Debug, Default)]
+pub struct Garbage {
+    /// Any run of the job whose runs are to go.
+    pub job: Option<String>,
+    /// The runs that finished at least this long ago.
+    pub older_than: Option<Duration>,
+    /// Also those that are unfinished or unreadable, or whose work was never applied.
+    pub force: bool,
+    /// Only say which runs would go.
+    pub dry_run: bool,
+}
+
+/// What was deleted.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Collected {
+    pub runs: Vec<String>,
+    pub spared: Vec<Spared>,
+    /// The size of the checkouts, logs and reports that went.
+    pub bytes: u64,
+}
+
+/// A run that was chosen, and kept all the same.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Spared {
+    pub run: String,
+    pub reason: String,
+}
+
+impl Engine {
+    /// Deletes runs, and then whatever no run needs.
+    pub fn gc(&self, garbage: &Garbage) -> Result<Collected> {
+        let mut collected = Collected::default();
+        let chosen = self.chosen(garbage)?;
+        // In small transactions, so that runs in other processes are not held up.
+        for runs in chosen.chunks(100) {
+            self.inner.store.write(|tx| {
+                runs.iter().try_for_each(|run| self.delete(tx, &run.id, garbage, &mut collected))
+            })?;
+        }
+        if garbage.dry_run {
+            return Ok(collected);
+        }
+        for id in &collected.runs {
+            let folders = [self.edits_of(id), self.steps().folders().conversations(id)];
+            folders.iter().for_each(|folder| drop(fs::remove_dir_all(folder)));
+        }
+        // The cache names the logs of the runs that filled it, and would keep them alive.
+        let is_alone = self.inner.presence.is_alone() && self.inner.scheduler.lock().is_idle();
+        if is_alone {
+            self.inner.store.write(|tx| tx.clear(CACHE))?;
+        }
+        collected.bytes += self.delete_blobs(if is_alone { 0 } else { YOUNG_MS })?;
+        if is_alone {
+            self.inner.store.compact()?;
+        }
+        Ok(collected)
+    }
+
+    fn chosen(&self, garbage: &Garbage) -> Result<Vec<RunSummary>> {
+        if garbage.job.is_none() && garbage.older_than.is_none() {
+            return Ok(Vec::new());
+        }
+        let named = garbage.job.as_deref().map(|run| self.resolve(run)).transpose()?;
+        let mut runs = self.runs(None)?;
+        let job = runs.iter().find(|run| Some(&run.id) == named.as_ref()).map(|run| run.job.clone());
+        let before = garbage.older_than.map(|age| u128::from(now().0).saturating_sub(age.as_millis()));
+        runs.retain(|run| named.is_none() || Some(&run.job) == job.as_ref());
+        runs.retain(|run| {
+            before.is_none_or(|before| run.finished.is_some_and(|at| u128::from(at.0) <= before))
+        });
+        Ok(runs)
+    }
+
+    fn delete(&self, tx: &Tx, id: &str, garbage: &Garbage, collected: &mut Collected) -> Result<()> {
+        let Some(row) = tx.run(id)? else { return Ok(()) };
+        match self.reason_to_keep(tx, &row, garbage.force)? {
+            Some(reason) => collected.spared.push(Spared { run: row.id, reason }),
+            None if garbage.dry_run => collected.runs.push(row.id),
+            None => {
+                tx.delete_run(row.key)?;
+                collected.runs.push(row.id);
+            }
+        }
+        Ok(())
+    }
+
+    fn reason_to_keep(&self, tx: &Tx, row: &RunRow, force: bool) -> Result<Option<String>> {
+        if self.inner.owners(tx).is_driven(row)? {
+            return Ok(Some("it is running; cancel it first".into()));
+        }
+        if force {
+            return Ok(None);
+        }
+        let loaded = match self.inner.library.borrow(tx, &row.id) {
+            Err(Error::Damaged { .. }) => return Ok(Some("it cannot be read".into())),
+            loaded => loaded?,
+        };
+        Ok(match loaded.summary().status {
+            Status::Ended | Status::Cancelled if loaded.is_unapplied || self.edits_of(&row.id).exists() => {
+                Some("its change was never applied".into())
+            }
+            Status::Ended | Status::Cancelled => None,
+            _ => Some("it has not finished".into()),
+        })
+    }
+
+    /// A blob is needed if its digest appears anywhere in an event or an entry.
+    fn delete_blobs(&self, spare_ms: u64) -> Result<u64> {
+        let until = now().0.saturating_sub(spare_ms + 1);
+        let unused = self.inner.store.read(|tx| {
+            let mut unused: HashSet<_> = tx.blobs_until(until)?.into_iter().map(String::into_bytes).collect();
+            let mut is_whole = true;
+            let mut mark = |body: Option<Vec<u8>>| match body {
+                Some(body) => digests(&body).for_each(|digest| _ = unused.remove(digest)),
+                None => is_whole = false,
+            };
+            each_batch(tx, |batch| mark(batch.body.ok()))?;
+            tx.scan(|entry| mark(entry.ok().map(|entry| entry.body)))?;
+            // A damaged record may name any of them, and may yet be restored.
+            Ok::<_, Error>(if is_whole { unused } else { HashSet::new() })
+        })?;
+        self.inner.store.write(|tx| {
+            // One that was stored again meanwhile is in use again.
+            let still =
+                tx.blobs_until(until)?.into_iter().filter(|digest| unused.contains(digest.as_bytes()));
+            Ok(still.map(|digest| tx.delete_blob(&digest)).sum::<pawl_store::Result<u64>>()?)
+        })
+    }
+}
+
+fn digests(json: &[u8]) -> impl Iterator<Item = &[u8]> {
+    json.split(|byte| !byte.is_ascii_hexdigit()).filter(|word| word.len() == DIGEST_DIGITS)
+}

@@ -1,0 +1,174 @@
+//! The store as a step sees it.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use pawl_evidence::Digest;
+use pawl_sandbox::Cancel;
+use pawl_steps::{Host, HostError, Put, Row, Shelf};
+use pawl_store::{Store, Tx, crash_point};
+use serde_json::Value;
+
+use crate::engine::Inner;
+use crate::memos::{Memos, STEERING};
+use crate::rows::Rows;
+use crate::schedule::Job;
+use crate::{Engine, RowView, RunSummary, limits, now};
+
+pub(crate) const CACHE: &str = "cache";
+const JOURNAL: &str = "journal";
+
+type Result<T> = std::result::Result<T, HostError>;
+
+/// The host of one attempt, or of work outside any run, which has only blobs and the cache.
+pub(crate) struct StoreHost<'a, P> {
+    store: &'a Store,
+    cancel: &'a Cancel,
+    progress: P,
+    job: Option<&'a Job>,
+    /// How many rows the attempt has put.
+    puts: AtomicU64,
+}
+
+impl Engine {
+    /// A host for work outside any run, such as taking a baseline.
+    pub fn host<'a>(&'a self, cancel: &'a Cancel, progress: &'a (dyn Fn(&str) + Sync)) -> impl Host + 'a {
+        StoreHost { store: &self.inner.store, cancel, progress, job: None, puts: 0.into() }
+    }
+}
+
+impl Inner {
+    pub(crate) fn host<'a>(&'a self, job: &'a Job) -> impl Host + 'a {
+        let progress = move |line: &str| self.progress.say(job, line);
+        StoreHost { store: &self.store, cancel: &job.cancel, progress, job: Some(job), puts: 0.into() }
+    }
+}
+
+impl<P> StoreHost<'_, P> {
+    fn job(&self) -> Result<(&Job, Memos<'_>)> {
+        let job = self.job.ok_or("only an attempt of a run can keep this")?;
+        Ok((job, Memos { run: &job.run, key: job.key, attempt: job.attempt.id }))
+    }
+
+    /// An attempt that another has taken over may write nothing, so it cannot go on to act either.
+    fn write<T>(&self, name: &str, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+        let value = self.store.write(|tx| {
+            if self.job.is_some() && self.job()?.1.is_fenced(tx)? {
+                self.cancel.cancel();
+                return Err("another process has taken this attempt over".into());
+            }
+            work(tx).inspect(|_| crash_point("before", name))
+        })?;
+        crash_point("after", name);
+        Ok(value)
+    }
+
+    /// An answer from a run that this one is a fork of, or else from the latest that was accepted.
+    fn journal(&self, tx: &Tx, key: &str) -> Result<Option<Vec<u8>>> {
+        let (job, prefix) = (self.job()?.0, format!("{}/", Digest::of(key)));
+        let mut best = None;
+        for entry in tx.list(JOURNAL, &prefix).or_else(damaged_is_absent)? {
+            let run = &entry.name[prefix.len()..];
+            let summary = tx.summary(run).or_else(damaged_is_absent)?;
+            let summary = summary.map(|bytes| serde_json::from_slice::<RunSummary>(&bytes)).transpose()?;
+            let accepted =
+                summary.filter(|run| run.end.as_deref() == Some("accepted")).map(|run| run.started);
+            let rank = (job.pins.sources.iter().rev().position(|source| source == run), accepted);
+            if rank != (None, None) && best.as_ref().is_none_or(|(other, _)| rank > *other) {
+                best = Some((rank, entry.body));
+            }
+        }
+        Ok(best.map(|(_, body)| body))
+    }
+}
+
+/// What can be worked out again must not stop every later run by being damaged.
+fn damaged_is_absent<T: Default>(error: pawl_store::Error) -> pawl_store::Result<T> {
+    if matches!(error, pawl_store::Error::Damaged(_)) { Ok(T::default()) } else { Err(error) }
+}
+
+impl<P: Fn(&str) + Sync> Host for StoreHost<'_, P> {
+    fn cancel(&self) -> &Cancel {
+        self.cancel
+    }
+
+    fn progress(&self, line: &str) {
+        (self.progress)(line);
+    }
+
+    fn put_blob(&self, bytes: &[u8]) -> Result<Digest> {
+        let digest = Digest::of(bytes);
+        self.write("blob", |tx| Ok(tx.put_blob(digest.as_str(), bytes, now().0)?))?;
+        Ok(digest)
+    }
+
+    fn blob(&self, digest: &Digest) -> Result<Option<Vec<u8>>> {
+        Ok(self.store.read(|tx| tx.blob(digest.as_str())).or_else(damaged_is_absent)?)
+    }
+
+    fn keep(&self, shelf: Shelf, key: &str, value: &Value) -> Result<()> {
+        let (name, body) = (Digest::of(key), serde_json::to_vec(value)?);
+        match shelf {
+            Shelf::Memo => self.write("memo", |tx| Ok(self.job()?.1.set(tx, name.as_str(), &body)?)),
+            Shelf::Cache => self.write("cache", |tx| Ok(tx.set(CACHE, name.as_str(), None, &body)?)),
+            Shelf::Journal => self.write("journal", |tx| {
+                let job = self.job()?.0;
+                Ok(tx.set(JOURNAL, &format!("{name}/{}", job.run), Some(job.key), &body)?)
+            }),
+        }
+    }
+
+    fn kept(&self, shelf: Shelf, key: &str) -> Result<Option<Value>> {
+        let name = Digest::of(key);
+        let body = self.store.read(|tx| match shelf {
+            Shelf::Memo => Ok(self.job()?.1.get(tx, name.as_str())?),
+            Shelf::Cache => {
+                Ok(tx.get(CACHE, name.as_str()).or_else(damaged_is_absent)?.map(|entry| entry.body))
+            }
+            Shelf::Journal => self.journal(tx, key),
+        })?;
+        Ok(body.map(|body| serde_json::from_slice(&body)).transpose()?)
+    }
+
+    fn put_row(&self, table: &str, id: &str, value: &Value, expected: Option<u64>) -> Result<Put> {
+        limits::check("the row", value)?;
+        let (job, memos) = self.job()?;
+        let rows = Rows(job.pins.repository.as_deref());
+        let request = Digest::of(serde_json::to_vec(&(table, id, value))?);
+        let memo = format!("put-{}-{request}", self.puts.fetch_add(1, Ordering::Relaxed));
+        self.write("row", |tx| {
+            // An attempt that is resumed after a crash must not meet its own write as a conflict.
+            if let Some(version) = memos.get(tx, &memo)? {
+                return Ok(Put::Stored(serde_json::from_slice(&version)?));
+            }
+            let latest = rows.get(tx, table, id, None)?.map_or(0, |row| row.version);
+            if expected.is_some_and(|expected| expected != latest) {
+                return Ok(Put::Conflict(latest));
+            }
+            let (table, id, run) = (table.into(), id.into(), job.run.to_string());
+            let version = rows.push(
+                tx,
+                &RowView { table, id, version: latest + 1, value: value.clone(), run, at: now() },
+            )?;
+            memos.set(tx, &memo, version.to_string().as_bytes())?;
+            Ok(Put::Stored(version))
+        })
+    }
+
+    fn row(&self, table: &str, id: &str, version: Option<u64>) -> Result<Option<Row>> {
+        let rows = Rows(self.job()?.0.pins.repository.as_deref());
+        let row = self.store.read(|tx| rows.get(tx, table, id, version))?;
+        Ok(row.map(|row| Row { value: row.value, version: row.version }))
+    }
+
+    fn steering(&self) -> Result<Option<String>> {
+        let memos = self.job()?.1;
+        if self.store.read(|tx| memos.get(tx, STEERING))?.is_none() {
+            return Ok(None);
+        }
+        self.write("memo", |tx| {
+            let text = memos.get(tx, STEERING)?;
+            memos.remove(tx, STEERING)?;
+            Ok(text.map(String::from_utf8).transpose()?)
+        })
+    }
+}

@@ -1,0 +1,126 @@
+//! The threads that carry out attempts.
+//!
+//! There is no committing thread. A worker that finds no job commits the results that have gathered
+//! and takes the first job that follows, so steps in sequence never change thread, and steps that
+//! finish together share a sync. Before a worker starts a job that may be long, it makes sure that
+//! one other is looking at whatever is left, so quick jobs need few threads and slow ones get one each.
+
+use std::collections::VecDeque;
+use std::mem::take;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use pawl_core::{Fault, FaultKind, Verdict};
+
+use crate::engine::Inner;
+use crate::limits;
+use crate::schedule::{Finished, Job};
+
+const MAX_THREADS: usize = 1024;
+const STACK: usize = 8 << 20;
+const IDLE: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub(crate) struct Pool {
+    state: Mutex<State>,
+    wake: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    jobs: VecDeque<Job>,
+    results: Vec<Finished>,
+    threads: Vec<JoinHandle<()>>,
+    /// A worker has been woken or started, and has not yet looked.
+    is_coming: bool,
+    is_committing: bool,
+    is_closed: bool,
+}
+
+impl Pool {
+    pub(crate) fn add(&self, jobs: Vec<Job>) {
+        self.state.lock().jobs.extend(jobs);
+    }
+
+    pub(crate) fn take_results(&self) -> Vec<Finished> {
+        take(&mut self.state.lock().results)
+    }
+
+    /// Ends the threads.
+    pub(crate) fn close(&self) {
+        let threads = {
+            let mut state = self.state.lock();
+            state.is_closed = true;
+            take(&mut state.threads)
+        };
+        self.wake.notify_all();
+        threads.into_iter().for_each(|thread| drop(thread.join()));
+    }
+}
+
+impl Inner {
+    /// Sees to it that some worker will look at the jobs and results.
+    pub(crate) fn call_for_help(self: &Arc<Self>) {
+        self.summon(&mut self.pool.state.lock());
+    }
+
+    fn summon(self: &Arc<Self>, state: &mut State) {
+        if state.is_coming || (state.jobs.is_empty() && (state.results.is_empty() || state.is_committing)) {
+            return;
+        }
+        state.is_coming = self.pool.wake.notify_one();
+        if state.is_coming {
+            return;
+        }
+        state.threads.retain(|thread| !thread.is_finished());
+        // Without a new thread, the work waits for a busy one or for the next tick.
+        if state.threads.len() < MAX_THREADS {
+            let inner = self.clone();
+            let thread = thread::Builder::new()
+                .name("pawl-worker".into())
+                .stack_size(STACK)
+                .spawn(move || inner.work());
+            state.is_coming = thread.is_ok();
+            state.threads.extend(thread);
+        }
+    }
+
+    fn work(self: &Arc<Self>) {
+        let mut state = self.pool.state.lock();
+        state.is_coming = false;
+        while !state.is_closed {
+            if let Some(job) = state.jobs.pop_front() {
+                self.summon(&mut state);
+                let finished = MutexGuard::unlocked(&mut state, || self.perform(job));
+                state.results.push(finished);
+            } else if !state.results.is_empty() && !state.is_committing {
+                state.is_committing = true;
+                // The scheduler keeps results that it could not commit. The next tick tries again, and reports.
+                let _ = MutexGuard::unlocked(&mut state, || {
+                    self.commit_with(&mut self.scheduler.lock(), "step", |_| Ok(()))
+                });
+                state.is_committing = false;
+            } else if self.pool.wake.wait_for(&mut state, IDLE).timed_out() {
+                return;
+            } else {
+                state.is_coming = false;
+            }
+        }
+    }
+
+    fn perform(&self, job: Job) -> Finished {
+        let mut report = match job.pins.setup(&self.store, &job.run) {
+            Ok(setup) => self.steps.perform(&setup, &job.attempt, &self.host(&job)),
+            Err(error) => Verdict::Fault(Fault::new(FaultKind::Internal, error)).into(),
+        };
+        if let Verdict::Done(done) = &report.verdict
+            && let Err(cause) = limits::check("the output", &done.output)
+        {
+            report.verdict = Verdict::Fault(Fault::new(FaultKind::Policy, cause));
+        }
+        self.progress.end(&job);
+        Finished { run: job.run, attempt: job.attempt.id, report }
+    }
+}

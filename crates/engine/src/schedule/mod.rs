@@ -1,0 +1,255 @@
+//! Decides what starts, and commits it first. It has no thread, and is told the time and who is alive.
+//!
+//! Every change is one write transaction, a [`Turn`]: catch up with other processes, apply the change
+//! and all results that have come in, claim what may start, commit. Only then are [`Orders`] given.
+//! If the commit fails, every run in memory is dropped, and is read again from the store.
+//!
+//! One process at a time is a run's driver, and starts its work. Safety does not rest on that: a claim
+//! is an event, and core takes one result for each attempt.
+
+mod board;
+mod owners;
+#[cfg(any(test, feature = "simulation"))]
+pub(crate) mod sim;
+mod turn;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+pub use board::Slots;
+pub(crate) use board::{Board, Load};
+pub(crate) use owners::Owners;
+use pawl_core::{Attempt, AttemptId, Report, Time};
+use pawl_sandbox::Cancel;
+use pawl_store::{RunKey, Store, crash_point};
+pub(crate) use turn::Turn;
+
+use crate::stored::{Library, Loaded, Pins};
+use crate::{Error, QueuedView, Result, RunSummary};
+
+pub(crate) type RunId = Arc<str>;
+
+/// What the scheduler cannot work out by itself.
+pub(crate) trait World {
+    fn now(&self) -> Time;
+    /// Whether that owner's process still exists.
+    fn is_present(&self, owner: &str) -> bool;
+    /// Lets a simulation fail a commit.
+    fn may_commit(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A claimed attempt.
+pub(crate) struct Job {
+    pub run: RunId,
+    pub key: RunKey,
+    pub pins: Arc<Pins>,
+    pub attempt: Attempt,
+    pub cancel: Cancel,
+    /// How many events its run had once it was claimed.
+    pub after: u64,
+}
+
+/// An attempt's result, on its way to the store.
+#[derive(Clone)]
+pub(crate) struct Finished {
+    pub run: RunId,
+    pub attempt: AttemptId,
+    pub report: Report,
+}
+
+/// What a committed turn asks for.
+#[derive(Default)]
+pub(crate) struct Orders {
+    pub jobs: Vec<Job>,
+    /// Runs that have begun to wait or have ended, each with a line that says so.
+    pub notices: Vec<(RunSummary, String)>,
+    /// Whether some run came to rest, failed or was let go.
+    pub settled: bool,
+    stops: Vec<Cancel>,
+    done_with: Vec<Loaded>,
+}
+
+/// A run that this process drives, or would if no other did.
+struct Tended {
+    loaded: Loaded,
+    queued: Vec<QueuedView>,
+}
+
+/// One process's share of the work.
+pub(crate) struct Scheduler {
+    owner: RunId,
+    slots: Slots,
+    library: Arc<Library>,
+    /// How many callers want each run driven.
+    wanted: BTreeMap<RunId, usize>,
+    /// How many want every run driven.
+    serving: usize,
+    /// Runs to let go of once their attempts have reported.
+    leaving: BTreeSet<RunId>,
+    /// Runs that cannot be read, and why.
+    broken: BTreeMap<RunId, String>,
+    flights: BTreeMap<RunId, BTreeMap<AttemptId, Cancel>>,
+    /// Results that are not yet committed.
+    results: Vec<Finished>,
+    known: Known,
+    /// When the lease was last renewed.
+    beat: Option<Time>,
+    last_turn: Option<Time>,
+    /// After this process has slept, perhaps with the whole machine, others get time to renew their leases.
+    patient_until: Time,
+}
+
+/// What is known of the store. All of it can be read again.
+#[derive(Default)]
+struct Known {
+    runs: BTreeMap<RunId, Tended>,
+    /// Runs to look at in the next turn.
+    dirty: BTreeSet<RunId>,
+    /// Runs with work that could not start, oldest first.
+    blocked: BTreeSet<(RunKey, RunId)>,
+    board: Board,
+    /// The last sequence number that was seen, and when owners were last checked.
+    seen: Option<(u64, Time)>,
+}
+
+impl Scheduler {
+    pub(crate) fn new(owner: &str, slots: Slots, library: Arc<Library>) -> Self {
+        Self {
+            owner: owner.into(),
+            slots,
+            library,
+            wanted: BTreeMap::new(),
+            serving: 0,
+            leaving: BTreeSet::new(),
+            broken: BTreeMap::new(),
+            flights: BTreeMap::new(),
+            results: Vec::new(),
+            known: Known::default(),
+            beat: None,
+            last_turn: None,
+            patient_until: Time::default(),
+        }
+    }
+
+    /// Runs one turn, with `change` inside it. `name` is its crash point.
+    pub(crate) fn turn<T>(
+        &mut self,
+        name: &str,
+        store: &Store,
+        world: &dyn World,
+        change: impl FnOnce(&mut Turn) -> Result<T>,
+    ) -> Result<(T, Orders)> {
+        let owner = self.owner.clone();
+        self.results.sort_by(|a, b| a.run.cmp(&b.run));
+        let committed: Result<_> = store.write(|tx| {
+            let mut turn = Turn::open(self, tx, world, &owner)?;
+            let value = change(&mut turn)?;
+            let (orders, wrote) = turn.close()?;
+            if wrote {
+                crash_point("before", name);
+            }
+            world.may_commit()?;
+            Ok((value, orders, wrote))
+        });
+        let (value, mut orders, wrote) = committed.inspect_err(|_| self.forget())?;
+        if wrote {
+            crash_point("after", name);
+        }
+        self.results.clear();
+        orders.stops.drain(..).for_each(|cancel| cancel.cancel());
+        orders.done_with.drain(..).for_each(|loaded| self.library.put_back(loaded));
+        for job in &orders.jobs {
+            self.flights.entry(job.run.clone()).or_default().insert(job.attempt.id, job.cancel.clone());
+        }
+        Ok((value, orders))
+    }
+
+    fn forget(&mut self) {
+        let dirty =
+            self.wanted.keys().chain(self.leaving.iter()).chain(self.flights.keys()).cloned().collect();
+        self.known = Known { dirty, ..Known::default() };
+        self.beat = None;
+    }
+
+    /// Takes a result, for the next turn to commit.
+    pub(crate) fn finish(&mut self, finished: Finished) {
+        if let Some(flights) = self.flights.get_mut(&finished.run) {
+            flights.remove(&finished.attempt);
+            if flights.is_empty() {
+                self.flights.remove(&finished.run);
+            }
+        }
+        self.results.push(finished);
+    }
+
+    /// Asks for these runs to be driven, or with None, for all.
+    pub(crate) fn want(&mut self, runs: Option<&[RunId]>) {
+        self.serving += usize::from(runs.is_none());
+        for id in runs.unwrap_or_default() {
+            *self.wanted.entry(id.clone()).or_default() += 1;
+            self.broken.remove(id);
+            self.known.dirty.insert(id.clone());
+        }
+    }
+
+    /// Undoes `want`. Attempts that nobody wants any more are stopped, and their runs let go.
+    pub(crate) fn unwant(&mut self, runs: Option<&[RunId]>) {
+        let Some(runs) = runs else {
+            self.serving -= 1;
+            let held: Vec<_> = self.known.runs.keys().chain(self.flights.keys()).cloned().collect();
+            return held.iter().for_each(|id| self.leave(id));
+        };
+        for id in runs {
+            if let Some(callers) = self.wanted.remove(id).filter(|&callers| callers > 1) {
+                self.wanted.insert(id.clone(), callers - 1);
+            }
+            self.leave(id);
+        }
+    }
+
+    /// Lets a run go, unless it is wanted.
+    pub(crate) fn leave(&mut self, id: &RunId) {
+        if !self.is_wanted(id) {
+            self.stop_flights(id);
+            self.leaving.insert(id.clone());
+            self.known.dirty.insert(id.clone());
+        }
+    }
+
+    fn stop_flights(&self, id: &str) {
+        self.flights.get(id).into_iter().flat_map(BTreeMap::values).for_each(Cancel::cancel);
+    }
+
+    fn is_wanted(&self, id: &str) -> bool {
+        self.serving > 0 || self.wanted.contains_key(id)
+    }
+
+    /// Whether a wanted run needs nothing more of any process.
+    pub(crate) fn is_settled(&self, id: &str) -> bool {
+        let is_resting = self.known.runs.get(id).is_some_and(|tended| !tended.loaded.is_busy());
+        self.broken.contains_key(id) || (is_resting && !self.known.dirty.contains(id))
+    }
+
+    /// Whether it drives nothing.
+    pub(crate) fn is_idle(&self) -> bool {
+        self.serving == 0 && self.known.runs.is_empty()
+    }
+
+    /// Whether an attempt that nobody wants has yet to return.
+    pub(crate) fn is_draining(&self) -> bool {
+        self.flights.keys().any(|id| !self.is_wanted(id))
+    }
+
+    /// The runs that could not be read.
+    pub(crate) fn broken(&self) -> impl Iterator<Item = (&RunId, Error)> {
+        self.broken.iter().map(|(id, cause)| (id, Error::damaged(id, cause)))
+    }
+
+    /// The work that this process would start if it could.
+    pub(crate) fn queued(&self) -> impl Iterator<Item = (&RunId, &QueuedView)> {
+        let runs = self.known.blocked.iter().filter_map(|(_, id)| self.known.runs.get_key_value(id));
+        runs.flat_map(|(id, tended)| tended.queued.iter().map(move |queued| (id, queued)))
+    }
+}
