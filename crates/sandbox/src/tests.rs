@@ -252,6 +252,18 @@ fn the_toolchain_on_the_path_works() {
 }
 
 #[test]
+fn a_linked_program_finds_what_lies_beside_its_real_path() {
+    confined(|scene| {
+        scene.can("mkdir -p node_modules/tool && cd node_modules/tool && echo found > data");
+        scene.can(r#"cd node_modules/tool && printf '#!/bin/sh\ncat "$(dirname "$(realpath "$0")")/data"' > run && chmod +x run"#);
+        fs::rename(scene.at("work/node_modules"), scene.at("node_modules")).unwrap();
+        std::os::unix::fs::symlink("../node_modules/tool/run", scene.at("secret/tool")).unwrap();
+        let linked = Process::new([scene.at("secret/tool").to_str().unwrap()]);
+        assert_eq!(scene.jail.run(&linked, &Cancel::default()).unwrap().stdout, "found\n");
+    });
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn nothing_outlives_an_exit_a_deadline_or_a_cancellation() {
     everywhere(|scene| {

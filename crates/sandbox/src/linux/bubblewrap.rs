@@ -103,6 +103,13 @@ fn options(launch: &Launch<'_>, temporary: &Path) -> Options {
                     );
                 }
             }
+            // A program finds its libraries beside its real path, so a link to one stays a link.
+            (Right::Read, Ok(_)) if launch.tools.contains(path) && path.is_file() => {
+                if let Ok(target) = path.canonicalize() {
+                    options.add("--ro-bind", &[&target, &target]);
+                    options.add("--symlink", &[&target, path]);
+                }
+            }
             (Right::Read, _) => options.add("--ro-bind", &[source, path]),
             (Right::Write, _) => options.add("--bind", &[source, path]),
         }
