@@ -2,7 +2,9 @@
 
 mod change;
 pub mod edits;
+mod error;
 pub mod gate;
+mod git;
 mod impact;
 mod keep_both;
 mod mutants;
@@ -15,6 +17,10 @@ mod text;
 mod tree;
 
 pub use change::{Change, File, Mode};
+pub use error::Error;
+pub use git::{
+    Checkout, Delivery, Forward, Merged, Mirror, PullRequest, Purpose, Repo, Start, Task, Workspace,
+};
 pub use impact::impact;
 pub use keep_both::keep_both;
 pub use mutants::{Mutant, mutants};

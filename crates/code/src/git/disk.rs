@@ -1,0 +1,119 @@
+//! File operations in folders that a confined process could write. None follows a link that it left.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use crate::Error;
+use crate::error::At;
+
+/// Removes whatever is at `path`, folders that were made read-only included.
+pub(super) fn remove(path: &Path) -> Result<(), Error> {
+    fn unlock(folder: &Path) -> io::Result<()> {
+        fs::set_permissions(folder, Permissions::from_mode(0o700))?;
+        let entries = fs::read_dir(folder)?.flatten();
+        entries
+            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+            .try_for_each(|e| unlock(&e.path()))
+    }
+    match fs::symlink_metadata(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        Ok(found) if found.is_dir() => {
+            fs::remove_dir_all(path).or_else(|_| unlock(path).and_then(|()| fs::remove_dir_all(path)))
+        }
+        Ok(_) | Err(_) => fs::remove_file(path),
+    }
+    .at(path)
+}
+
+/// Makes `path` an empty folder.
+pub(super) fn empty(path: &Path) -> Result<(), Error> {
+    remove(path)?;
+    fs::create_dir_all(path).at(path)
+}
+
+/// Whether `relative` leads down from `base` through real folders only.
+pub(super) fn is_real_folder(base: &Path, relative: impl AsRef<Path>) -> bool {
+    let mut steps = relative.as_ref().ancestors();
+    steps.all(|step| fs::symlink_metadata(base.join(step)).is_ok_and(|found| found.is_dir()))
+}
+
+/// Makes `relative` a real folder below `base`, in place of anything else on the way.
+pub(super) fn real_folder(base: &Path, relative: impl AsRef<Path>) -> Result<PathBuf, Error> {
+    let mut folder = base.to_owned();
+    for name in relative.as_ref() {
+        folder.push(name);
+        if !is_real_folder(&folder, "") {
+            empty(&folder)?;
+        }
+    }
+    Ok(folder)
+}
+
+/// Writes a file where nothing is, with the folders above it.
+pub(super) fn create(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error> {
+    make_parent(path)?;
+    File::create_new(path).and_then(|mut file| io::Write::write_all(&mut file, contents.as_ref())).at(path)
+}
+
+/// Makes a link where nothing is, with the folders above it.
+pub(super) fn link(path: &Path, target: &Path) -> Result<(), Error> {
+    make_parent(path)?;
+    std::os::unix::fs::symlink(target, path).at(path)
+}
+
+/// Copies a file to `relative` below `base`. It appears whole or not at all.
+pub(super) fn copy(source: &Path, base: &Path, relative: &Path) -> Result<(), Error> {
+    let folder = real_folder(base, relative.parent().unwrap_or(Path::new("")))?;
+    let draft = tempfile::NamedTempFile::new_in(&folder).at(&folder)?;
+    fs::copy(source, draft.path()).at(source)?;
+    draft.into_temp_path().persist(base.join(relative)).map_err(|failed| failed.error).at(&folder)
+}
+
+/// The names in a folder, sorted. None if it cannot be read.
+pub(super) fn names(folder: &Path) -> Vec<String> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut names: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    names.sort();
+    names
+}
+
+fn make_parent(path: &Path) -> Result<(), Error> {
+    path.parent().map_or(Ok(()), |parent| fs::create_dir_all(parent).at(parent))
+}
+
+/// A lock between threads and processes alike. The system drops it when its holder dies.
+#[derive(Debug)]
+pub(super) struct Lock(File);
+
+impl Lock {
+    /// Waits for the lock.
+    pub(super) fn take(path: &Path) -> Result<Self, Error> {
+        let file = Self::open(path)?;
+        file.lock().at(path)?;
+        Ok(Self(file))
+    }
+
+    /// The lock, unless someone holds it.
+    pub(super) fn try_take(path: &Path) -> Result<Option<Self>, Error> {
+        let file = Self::open(path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(fs::TryLockError::WouldBlock) => Ok(None),
+            Err(fs::TryLockError::Error(error)) => Err(error).at(path),
+        }
+    }
+
+    fn open(path: &Path) -> Result<File, Error> {
+        make_parent(path)?;
+        File::options().create(true).append(true).open(path).at(path)
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing is not enough while another thread's fork holds a copy of the descriptor.
+        let _ = self.0.unlock();
+    }
+}

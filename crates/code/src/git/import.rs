@@ -1,0 +1,188 @@
+//! Brings the code that a run starts from into the mirror.
+//!
+//! Only what the chosen commit can reach is copied, so no stash or other branch is in an agent's sight.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use pawl_evidence::{Oid, Rev, Scope};
+
+use super::command::{Git, records, terminated};
+use super::objects::Draft;
+use super::work_tree::DROPPINGS;
+use super::{Mirror, Repo, Workspace, disk};
+use crate::Error;
+use crate::error::At;
+
+/// Has a ref for each commit that came from the user, named after it.
+pub(super) const IMPORTS: &str = "refs/imports";
+/// How much history an agent's `git log` shows.
+const DEPTH: u32 = 100;
+/// How many uncommitted files a note names.
+const NAMED_FILES: usize = 5;
+
+/// Where a run starts.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Start<'a> {
+    /// What the work is measured against. `HEAD` if none.
+    pub base: Option<&'a str>,
+    /// Work that is already done on top of the base.
+    pub head: Option<&'a str>,
+    /// Whether to include uncommitted work.
+    pub dirty: bool,
+}
+
+impl Workspace {
+    /// The scope that a run starts with, and what a person should know about it.
+    pub fn start(&self, start: Start<'_>) -> Result<(Scope, Vec<String>), Error> {
+        let base_name = start.base.unwrap_or("HEAD");
+        let mut base = self.repo.resolve(base_name)?;
+        let mut head = base.clone();
+        if let Some(head_name) = start.head {
+            head = self.repo.resolve(head_name)?;
+            // What the base has gained since the two parted is no part of the work.
+            let fork =
+                self.repo.git().args(["merge-base", base.commit.as_str(), head.commit.as_str()]).answer()?;
+            base = self
+                .repo
+                .resolve(&fork.ok_or_else(|| Error::Unrelated(base_name.into(), head_name.into()))?)?;
+            self.mirror.import(&self.repo, &base)?;
+        }
+        self.mirror.import(&self.repo, &head)?;
+
+        let chosen = start.head.or(start.base);
+        let at_head = chosen.is_none() || self.repo.resolve("HEAD").is_ok_and(|current| current == head);
+        let uncommitted = if at_head { self.uncommitted()? } else { Vec::new() };
+        let mut notes = Vec::new();
+        if start.dirty && !at_head {
+            return Err(Error::DirtyElsewhere(chosen.unwrap_or_default().into()));
+        } else if start.dirty && !uncommitted.is_empty() {
+            head = self.import_uncommitted(&head)?;
+        } else if !uncommitted.is_empty() {
+            let mut named = uncommitted[..uncommitted.len().min(NAMED_FILES)].join(", ");
+            if uncommitted.len() > NAMED_FILES {
+                named += &format!(" and {} more", uncommitted.len() - NAMED_FILES);
+            }
+            notes.push(format!("Uncommitted work is left out (`--dirty` includes it): {named}"));
+        }
+        let base = if start.head.is_some() { base } else { head.clone() };
+        Ok((Scope { head, ..Scope::at(base) }, notes))
+    }
+
+    /// What the user has changed or added, apart from shares, tools' droppings and pawl's own folder.
+    fn uncommitted(&self) -> Result<Vec<String>, Error> {
+        let survey = self.survey(true)?;
+        let droppings = super::shares::globs(
+            DROPPINGS.iter().map(|pattern| format!("**/{}", pattern.trim_end_matches('/'))),
+        );
+        let is_work = |path: &&String| {
+            let path = path.trim_end_matches('/');
+            !droppings.is_match(path) && !survey.shares.iter().any(|share| share.path == path)
+        };
+        let paths = survey.status.changed.iter().chain(survey.status.untracked.iter().filter(is_work));
+        Ok(paths.filter(|path| !path.starts_with(".pawl/")).cloned().collect())
+    }
+
+    /// Commits the working folder on top of `head`, with the user's filters but pawl's index and objects.
+    fn import_uncommitted(&self, head: &Rev) -> Result<Rev, Error> {
+        let scratch = tempfile::tempdir().at(&std::env::temp_dir())?;
+        let excluded = self.survey(false)?.shares.iter().map(|share| share.pattern()).collect::<Vec<_>>();
+        let excluded =
+            DROPPINGS.iter().copied().chain(excluded.iter().map(String::as_str)).chain(["/.pawl/"]);
+        let listed = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"];
+        let present =
+            self.repo.git().args(listed).args(excluded.flat_map(|pattern| ["-x", pattern])).bytes()?;
+        let git = || {
+            let git = self.repo.git().set("core.splitIndex=false").set("core.sparseCheckout=false");
+            let git = git.env("GIT_OBJECT_DIRECTORY", self.mirror.git_dir.join("objects"));
+            git.env("GIT_INDEX_FILE", scratch.path().join("index"))
+        };
+        git().args(["read-tree", head.tree.as_str()]).run()?;
+        // The user's own index knows which absent files are deleted, and which a sparse checkout leaves out.
+        let deleted = ["diff-index", "-z", "--name-only", "--diff-filter=D", head.commit.as_str()];
+        let deleted = self.repo.git().args(deleted).bytes()?;
+        git().args(["update-index", "-z", "--force-remove", "--stdin"]).input(deleted).run()?;
+        let is_file = |path: &&[u8]| {
+            let path = self.repo.root().join(OsStr::from_bytes(path));
+            fs::symlink_metadata(path).is_ok_and(|found| !found.is_dir())
+        };
+        let files = terminated(records(&present).filter(is_file));
+        git().args(["update-index", "-z", "--add", "--replace", "--stdin"]).input(files).run()?;
+        let tree = git().args(["write-tree"]).oid()?;
+        if tree == head.tree {
+            return Ok(head.clone());
+        }
+        let author = self.repo.author()?;
+        let rev = self
+            .mirror
+            .write_one(Draft { author: &author, ..Draft::of(&head.commit, &tree, "Uncommitted work") })?;
+        self.mirror.copy_large_files(&rev.commit, &self.repo.git_dir, &self.mirror.git_dir)?;
+        let _lock = self.mirror.lock()?;
+        self.mirror.mark_imported(&rev.commit)?;
+        Ok(rev)
+    }
+}
+
+impl Mirror {
+    /// Copies a commit of `repo`, with its submodules and LFS files as far as the user has them.
+    pub fn import(&self, repo: &Repo, rev: &Rev) -> Result<(), Error> {
+        let commit = &rev.commit;
+        if !self.git_dir.join(IMPORTS).join(commit.as_str()).exists() {
+            let _lock = self.lock()?;
+            // Only a holder of our lock makes these, so any that are left are from one that died.
+            disk::remove(&self.git_dir.join("shallow.lock"))?;
+            disk::remove(&self.git_dir.join(IMPORTS).join(format!("{commit}.lock")))?;
+            let fetch = |depth: u32| {
+                let git =
+                    Git::as_user(&self.git_dir).env("GIT_DIR", &self.git_dir).set("fetch.unpackLimit=1");
+                let refspec = format!("{commit}:{IMPORTS}/{commit}");
+                fetch(git, repo.root()).args([format!("--depth={depth}"), refspec]).run()
+            };
+            // A partial clone lacks the files of older commits.
+            fetch(DEPTH).or_else(|_| fetch(1))?;
+        }
+        self.copy_large_files(commit, &repo.git_dir, &self.git_dir)?;
+        for (path, commit) in self.listing(&rev.tree)?.submodules() {
+            let folder = repo.root().join(path);
+            if folder.join(".git").exists() {
+                let inner = Repo::discover(&folder)?;
+                inner.resolve(commit.as_str()).map_or(Ok(()), |rev| self.import(&inner, &rev))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn mark_imported(&self, commit: &Oid) -> Result<(), Error> {
+        self.git().args(["update-ref", &format!("{IMPORTS}/{commit}"), commit.as_str()]).run()
+    }
+
+    /// Copies the LFS files of `commit` from one git folder to another, where the first has them.
+    pub(super) fn copy_large_files(&self, commit: &Oid, from: &Path, to: &Path) -> Result<(), Error> {
+        if disk::names(&from.join("lfs/objects")).is_empty() {
+            return Ok(());
+        }
+        let listed =
+            self.git().args(["lfs", "ls-files", "--long", commit.as_str()]).answer()?.unwrap_or_default();
+        let ids = listed.lines().filter_map(|line| line.get(..64));
+        for id in ids.filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit())) {
+            let object = Path::new("lfs/objects").join(&id[..2]).join(&id[2..4]).join(id);
+            if from.join(&object).exists() && !to.join(&object).exists() {
+                disk::copy(&from.join(&object), to, &object)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The start of a fetch by id from a repository on this machine, which touches nothing but objects.
+pub(super) fn fetch(git: Git, source: &Path) -> Git {
+    let quietly =
+        ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"];
+    git.set("protocol.version=2")
+        .set("protocol.file.allow=always")
+        .args(["fetch"])
+        .args(quietly)
+        .args([source])
+}

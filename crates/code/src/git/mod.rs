@@ -1,0 +1,32 @@
+//! The user's repository, pawl's mirror of it, and the checkouts made from that.
+//!
+//! Only `deliver` writes to the user's repository. Every other call that touches a checkout uses the
+//! mirror as its git folder, so nothing that a process leaves in a checkout is ever run.
+
+mod caches;
+mod checkout;
+mod command;
+mod deliver;
+mod disk;
+mod import;
+mod merge;
+mod mirror;
+mod objects;
+mod pool;
+mod python;
+mod repo;
+mod setup;
+mod shares;
+#[cfg(test)]
+mod tests;
+mod work_tree;
+mod workspace;
+
+pub use checkout::Checkout;
+pub use deliver::{Delivery, Forward, PullRequest, Task};
+pub use import::Start;
+pub use merge::Merged;
+pub use mirror::Mirror;
+pub use pool::Purpose;
+pub use repo::Repo;
+pub use workspace::Workspace;

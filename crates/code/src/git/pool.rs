@@ -1,0 +1,79 @@
+//! Folders for checkouts, each used by one holder at a time and kept for the next.
+//!
+//! The first free one is always taken, so that a run finds the build caches of the run before it.
+
+use std::path::{Path, PathBuf};
+
+use super::Mirror;
+use super::disk::{self, Lock};
+use super::work_tree::WorkTree;
+use crate::Error;
+
+/// Who a checkout is for. The two kinds never share a folder or a cache.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// A model or a workflow's command, whose doings prove nothing.
+    Agent,
+    /// pawl's own runs of the project's checks.
+    Check,
+}
+
+/// A folder with a checkout in it, and what belongs to that checkout alone.
+#[derive(Debug)]
+pub(super) struct Slot {
+    pub(super) folder: PathBuf,
+}
+
+impl Slot {
+    /// The first slot for `purpose` in `pool` that nobody holds.
+    pub(super) fn take(pool: &Path, purpose: Purpose) -> Result<(Self, Lock), Error> {
+        let kind = match purpose {
+            Purpose::Agent => "agent",
+            Purpose::Check => "check",
+        };
+        let mut number = 1;
+        loop {
+            let slot = Self { folder: pool.join(format!("{kind}-{number}")) };
+            if let Some(lock) = Lock::try_take(&slot.lock_file())? {
+                return Ok((slot, lock));
+            }
+            number += 1;
+        }
+    }
+
+    /// Removes every slot in `pool` that nobody holds, and says whether that was all of them.
+    pub(super) fn sweep(pool: &Path) -> Result<bool, Error> {
+        let mut all = true;
+        for folder in disk::names(pool).iter().map(|name| pool.join(name)).filter(|path| path.is_dir()) {
+            let slot = Self { folder };
+            match Lock::try_take(&slot.lock_file())? {
+                Some(_held) => disk::remove(&slot.folder)?,
+                None => all = false,
+            }
+        }
+        Ok(all)
+    }
+
+    /// Beside the folder, so that it outlasts a sweep.
+    fn lock_file(&self) -> PathBuf {
+        self.folder.with_extension("lock")
+    }
+
+    pub(super) fn tree(&self) -> PathBuf {
+        self.folder.join("tree")
+    }
+
+    /// Emptied for each holder.
+    pub(super) fn home(&self) -> PathBuf {
+        self.folder.join("home")
+    }
+
+    /// The only folder that one holder can leave to the next.
+    pub(super) fn cache(&self) -> PathBuf {
+        self.folder.join("cache")
+    }
+
+    pub(super) fn work_tree<'a>(&self, mirror: &'a Mirror) -> WorkTree<'a> {
+        WorkTree { mirror, folder: self.tree(), index: self.folder.join("index") }
+    }
+}

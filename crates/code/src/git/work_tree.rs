@@ -1,0 +1,214 @@
+//! A folder of files and an index beside it, moved between commits of the mirror.
+//!
+//! Git is never let into a nested repository, whose configuration could run anything. So a submodule
+//! is a work tree of its own, with no `.git`, and new files are listed before they are added.
+
+use std::path::PathBuf;
+use std::{fs, thread};
+
+use pawl_evidence::{Digest, Oid, Rev};
+
+use super::command::{Git, records, terminated, text};
+use super::mirror::raw_diff;
+use super::{Mirror, disk};
+use crate::error::At;
+use crate::{Error, Mode};
+
+/// What tools leave behind when they run. It is no one's work, whether or not the project ignores it.
+pub(super) const DROPPINGS: &[&str] = &[
+    "__pycache__/",
+    "*.pyc",
+    "*.egg-info/",
+    ".pytest_cache/",
+    ".ruff_cache/",
+    ".mypy_cache/",
+    ".hypothesis/",
+    ".coverage",
+    ".venv/",
+    "node_modules/",
+    ".eslintcache",
+    "*.tsbuildinfo",
+    "**/target/nextest/",
+    "**/target/debug/",
+    "**/target/CACHEDIR.TAG",
+    "**/target/.rustc_info.json",
+];
+
+/// LFS as it works offline. The address overrides any `.lfsconfig`, and a missing file stays a pointer.
+const LFS: &[&str] = &[
+    "filter.lfs.process=git-lfs filter-process",
+    "lfs.url=file:///dev/null",
+    "lfs.skipdownloaderrors=true",
+    "lfs.transfer.maxretries=1",
+];
+
+pub(super) struct WorkTree<'a> {
+    pub(super) mirror: &'a Mirror,
+    pub(super) folder: PathBuf,
+    /// Out of reach of whatever can write `folder`.
+    pub(super) index: PathBuf,
+}
+
+/// How a folder differs from its index.
+#[derive(Default)]
+struct Edits {
+    written: Vec<String>,
+    deleted: Vec<Vec<u8>>,
+    /// One sentence for each change that a commit cannot hold.
+    unrecordable: Vec<String>,
+}
+
+impl WorkTree<'_> {
+    /// Makes the folder hold `tree` and nothing else. Each file that differs gets the current time.
+    pub(super) fn reset(&self, tree: &Oid) -> Result<(), Error> {
+        let attempt = || {
+            // The folder is ours alone, so a lock is from a call that was killed.
+            disk::remove(&self.index.with_extension("lock"))?;
+            fs::create_dir_all(&self.folder).at(&self.folder)?;
+            self.git().args(["read-tree", "--reset", "-u", tree.as_str()]).run()?;
+            self.git().args(["clean", "-ffdx"]).line()
+        };
+        let (removed, listing) = both(attempt, || self.mirror.listing(tree));
+        // A stray `.gitattributes` has had a say in how the files were written.
+        if !removed.is_ok_and(|removed| !removed.contains(".gitattributes")) {
+            [&self.index, &self.folder].into_iter().try_for_each(|path| disk::remove(path))?;
+            attempt()?;
+        }
+        for (path, commit) in listing?.submodules() {
+            disk::real_folder(&self.folder, path)?;
+            let inner = self.submodule(path);
+            match self.mirror.find(&format!("{commit}^{{tree}}"))? {
+                Some(tree) => disk::remove(&inner.folder.join(".git")).and_then(|()| inner.reset(&tree))?,
+                None => disk::empty(&inner.folder).and_then(|()| disk::remove(&inner.index))?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Commits the folder on top of `rev`, which its index must hold. `excluded` are ignore patterns.
+    pub(super) fn snapshot(&self, rev: &mut Rev, excluded: &[String], message: &str) -> Result<Rev, Error> {
+        let Edits { written, deleted, mut unrecordable } = self.edits(excluded)?;
+        unrecordable.extend(self.edited_submodules(&rev.tree)?.into_iter().map(|path| {
+            format!(
+                "`{path}` is a submodule, and a change inside one cannot be part of this repository's commit"
+            )
+        }));
+        if !deleted.is_empty() {
+            self.git()
+                .args(["update-index", "-z", "--force-remove", "--stdin"])
+                .input(terminated(&deleted))
+                .run()?;
+        }
+        if !written.is_empty() {
+            self.git()
+                .args(["update-index", "-z", "--add", "--replace", "--stdin"])
+                .input(terminated(&written))
+                .run()?;
+        }
+        if !written.is_empty() || !deleted.is_empty() {
+            *rev = self.mirror.commit_tree(rev, &self.git().args(["write-tree"]).oid()?, message)?;
+        }
+        if unrecordable.is_empty() {
+            return Ok(rev.clone());
+        }
+        Err(Error::Unrecordable { reason: unrecordable.join("\n"), draft: rev.clone() })
+    }
+
+    /// Whatever is in the folder and not in the index, ignored or not. A new folder is one entry.
+    pub(super) fn untracked(&self) -> Result<Vec<String>, Error> {
+        let output =
+            self.git().args(["ls-files", "-z", "--others", "--directory", "--no-empty-directory"]).bytes()?;
+        Ok(records(&output).map(text).collect())
+    }
+
+    /// Makes the index hold `tree`, and leaves the folder as it is.
+    pub(super) fn assume(&self, tree: &Oid) -> Result<(), Error> {
+        self.git().args(["read-tree", tree.as_str()]).run()?;
+        for (path, commit) in self.mirror.listing(tree)?.submodules() {
+            if let Some(tree) = self.mirror.find(&format!("{commit}^{{tree}}"))?
+                && disk::is_real_folder(&self.folder, path)
+            {
+                self.submodule(path).assume(&tree)?;
+            }
+        }
+        self.git().args(["update-index", "-q", "--ignore-submodules", "--refresh"]).run()
+    }
+
+    fn edits(&self, excluded: &[String]) -> Result<Edits, Error> {
+        let patterns = DROPPINGS.iter().copied().chain(excluded.iter().map(String::as_str));
+        let new = self.git().args(["ls-files", "-z", "--others", "--exclude-standard"]);
+        let new = new.args(patterns.flat_map(|pattern| ["-x", pattern]));
+        let changed = self.git().args(["diff-files", "-z", "--raw", "--ignore-submodules=all"]);
+        let (new, changed) = both(|| new.bytes(), || changed.bytes());
+        let (new, changed) = (new?, changed?);
+
+        let mut edits = Edits::default();
+        let new = records(&new).map(|path| (path, !path.ends_with(b"/")));
+        let mut present: Vec<(&[u8], bool)> = Vec::new();
+        for (path, [_, now]) in raw_diff(&changed) {
+            match now {
+                Some(entry) => present.push((path, entry.mode != Mode::Submodule)),
+                None => edits.deleted.push(path.into()),
+            }
+        }
+        for (path, is_file) in present.into_iter().chain(new) {
+            let name = text(path);
+            let is_special = || {
+                let found = fs::symlink_metadata(self.folder.join(&name));
+                found.is_ok_and(|found| !found.is_file() && !found.is_symlink())
+            };
+            if name.as_bytes() != path {
+                edits.unrecordable.push(format!("`{name}` was written, and its name is not UTF-8"));
+            } else if !is_file {
+                edits
+                    .unrecordable
+                    .push(format!("`{name}` is a git repository of its own; remove its `.git`"));
+            } else if is_special() {
+                edits.unrecordable.push(format!("`{name}` is neither a file nor a link"));
+            } else {
+                edits.written.push(name);
+            }
+        }
+        Ok(edits)
+    }
+
+    fn edited_submodules(&self, tree: &Oid) -> Result<Vec<String>, Error> {
+        let mut edited = Vec::new();
+        for (path, commit) in self.mirror.listing(tree)?.submodules() {
+            let inner = self.submodule(path);
+            let is_edited = !disk::is_real_folder(&self.folder, path)
+                || match self.mirror.find(&format!("{commit}^{{tree}}"))? {
+                    Some(tree) => inner.differs_from(&tree)?,
+                    None => !disk::names(&inner.folder).is_empty(),
+                };
+            edited.extend(is_edited.then(|| path.to_owned()));
+        }
+        Ok(edited)
+    }
+
+    fn differs_from(&self, tree: &Oid) -> Result<bool, Error> {
+        // A file that was only touched is no edit.
+        self.git().args(["update-index", "-q", "--ignore-submodules", "--refresh"]).run()?;
+        let Edits { written, deleted, unrecordable } = self.edits(&[])?;
+        Ok(written.len() + deleted.len() + unrecordable.len() + self.edited_submodules(tree)?.len() > 0)
+    }
+
+    fn submodule(&self, path: &str) -> Self {
+        let mut name = self.index.file_name().unwrap_or_default().to_owned();
+        name.push(format!("-{}", &Digest::of(path).as_str()[..16]));
+        Self { mirror: self.mirror, folder: self.folder.join(path), index: self.index.with_file_name(name) }
+    }
+
+    fn git(&self) -> Git {
+        let git = LFS.iter().fold(self.mirror.git(), Git::set).folder(&self.folder);
+        git.env("GIT_WORK_TREE", &self.folder).env("GIT_INDEX_FILE", &self.index)
+    }
+}
+
+/// Runs two jobs side by side.
+fn both<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
+    thread::scope(|scope| {
+        let second = scope.spawn(second);
+        (first(), second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}

@@ -1,0 +1,122 @@
+//! All that pawl keeps for one repository, behind one handle that threads and processes can share.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{env, fs};
+
+use parking_lot::Mutex;
+use pawl_evidence::Rev;
+use pawl_sandbox::{Backend, Jail};
+
+use super::pool::Slot;
+use super::repo::Status;
+use super::shares::{self, Share};
+use super::work_tree::WorkTree;
+use super::{Mirror, Repo, disk};
+use crate::error::At;
+use crate::{Error, Project};
+
+/// A repository with its mirror, its checkouts and its project's settings.
+#[derive(Debug)]
+pub struct Workspace {
+    pub repo: Repo,
+    pub mirror: Mirror,
+    pub backend: Backend,
+    pub project: Project,
+    /// Holds checkouts and the results of `setup`. All of it can be made again.
+    pub(super) folder: PathBuf,
+    hide: Vec<PathBuf>,
+    survey: Mutex<Option<Arc<Survey>>>,
+}
+
+/// What lies in the user's folder beside the committed files.
+#[derive(Debug)]
+pub(super) struct Survey {
+    pub(super) status: Status,
+    pub(super) shares: Vec<Share>,
+}
+
+impl Workspace {
+    /// Opens it. The mirror goes in `state` and checkouts in `cache`; no process sees those, or `hide`.
+    pub fn open(
+        repo: Repo,
+        state: &Path,
+        cache: &Path,
+        backend: Backend,
+        project: Project,
+        mut hide: Vec<PathBuf>,
+    ) -> Result<Self, Error> {
+        let mirror = Mirror::open(&repo, &state.join("mirrors"))?;
+        let folder = cache.join("checkouts").join(repo.id());
+        let folder = fs::create_dir_all(&folder).and_then(|()| folder.canonicalize()).at(&folder)?;
+        hide.extend([state, cache, repo.root(), &repo.git_dir].map(PathBuf::from));
+        let hide = hide.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        Ok(Self { repo, mirror, backend, project, folder, hide, survey: Mutex::default() })
+    }
+
+    /// Writes a commit's files into `folder`, in place of all that it holds, for a person to edit.
+    pub fn export(&self, rev: &Rev, folder: &Path) -> Result<(), Error> {
+        self.outside(folder, |tree| tree.reset(&rev.tree))
+    }
+
+    /// Commits what a person made of an [export](Self::export) of `rev`.
+    pub fn import(&self, rev: &Rev, folder: &Path, message: &str) -> Result<Rev, Error> {
+        self.outside(folder, |tree| {
+            tree.assume(&rev.tree)?;
+            tree.snapshot(&mut rev.clone(), &[], message)
+        })
+    }
+
+    /// Removes the checkouts and caches under `cache` that nobody is using. No work is lost by it.
+    pub fn sweep(cache: &Path) -> Result<(), Error> {
+        let all = cache.join("checkouts");
+        for folder in disk::names(&all).iter().map(|name| all.join(name)) {
+            // Holding this keeps a new checkout from finding a `setup` that is about to go.
+            let Some(_setups) = disk::Lock::try_take(&folder.join("setup.lock"))? else { continue };
+            if Slot::sweep(&folder.join("pool"))? {
+                disk::remove(&folder.join("setup"))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn outside<T>(
+        &self,
+        folder: &Path,
+        work: impl FnOnce(WorkTree<'_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let scratch = tempfile::tempdir().at(&env::temp_dir())?;
+        let folder = std::path::absolute(folder).at(folder)?;
+        work(WorkTree { mirror: &self.mirror, folder, index: scratch.path().join("index") })
+    }
+
+    /// The user's folder as it was when a run last started, or as it is now if `afresh`.
+    pub(super) fn survey(&self, afresh: bool) -> Result<Arc<Survey>, Error> {
+        let mut last = self.survey.lock();
+        if let Some(survey) = last.as_ref().filter(|_| !afresh) {
+            return Ok(Arc::clone(survey));
+        }
+        let status = self.repo.status()?;
+        let shares = shares::find(self.repo.root(), &status, self.project.share.as_deref());
+        Ok(Arc::clone(last.insert(Arc::new(Survey { status, shares }))))
+    }
+
+    /// A jail around a slot's tree, with what the project may use of the host.
+    pub(super) fn jail(&self, slot: &Slot, home: PathBuf) -> Jail {
+        let mut jail = Jail::new(self.backend, slot.tree(), home);
+        // A checkout cannot cover the folder that pawl's own files lie in.
+        let is_covered =
+            [&self.folder, &self.mirror.git_dir].iter().any(|own| own.starts_with(self.repo.root()));
+        jail.appears_at = (!is_covered).then(|| self.repo.root().into());
+        jail.hide.clone_from(&self.hide);
+        let access = &self.project.sandbox;
+        let on_host = |path: &String| match path.strip_prefix("~/") {
+            Some(rest) => Some(env::home_dir()?.join(rest)),
+            None => Some(path.into()),
+        };
+        jail.read.extend(access.read.iter().filter_map(on_host));
+        jail.write.extend(access.write.iter().filter_map(on_host));
+        jail.env.extend(access.env.iter().filter_map(|name| Some((name.clone(), env::var(name).ok()?))));
+        jail
+    }
+}
