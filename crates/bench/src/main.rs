@@ -2,6 +2,8 @@
 
 #![allow(clippy::print_stdout)]
 
+mod ledger;
+
 use std::error::Error;
 
 use serde_json::Value;
@@ -10,7 +12,7 @@ use serde_json::Value;
 type Figures = Result<Value, Box<dyn Error>>;
 type Benchmark = (&'static str, fn() -> Figures);
 
-const BENCHMARKS: &[Benchmark] = &[];
+const BENCHMARKS: &[Benchmark] = &[("ready", ledger::ready)];
 
 fn main() -> Result<(), Box<dyn Error>> {
     let wanted: Vec<String> = std::env::args().skip(1).collect();
