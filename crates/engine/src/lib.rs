@@ -24,6 +24,7 @@ mod presence;
 mod progress;
 mod query;
 mod rows;
+mod scenario;
 mod schedule;
 mod start;
 mod stored;
@@ -41,6 +42,7 @@ pub use notify::Notify;
 pub use pawl_sandbox::Cancel;
 pub use query::Pinned;
 pub use rows::RowView;
+pub use scenario::{Played, Scenarios, Tested};
 pub use schedule::Slots;
 #[cfg(any(test, feature = "simulation"))]
 pub use schedule::sim::{Tally, simulate};

@@ -74,18 +74,20 @@ impl Workflows {
         names
     }
 
-    /// The scenarios that lie beside the workflow in this file.
-    pub fn scenarios(&self, file: &str) -> Result<File, Missing> {
+    /// The scenarios that lie beside the workflow in this file, if it has any.
+    pub fn scenarios(&self, file: &str) -> Result<Option<File>, Missing> {
         let name = format!("{}{SCENARIOS}", Path::new(file).with_extension("").display());
         let path = self.cwd.join(&name);
-        let found = match name.strip_prefix(BUILT_IN_PREFIX) {
-            Some(name) => built_in(name),
-            None => path.exists().then(|| self.read(&path)).transpose()?,
-        };
-        found.ok_or_else(|| Missing {
-            message: format!("{file} has no scenarios"),
-            help: format!("write them in {name}; `pawl test --help` shows one"),
-        })
+        match name.strip_prefix(BUILT_IN_PREFIX) {
+            Some(name) => Ok(built_in(name)),
+            None => path.exists().then(|| self.read(&path)).transpose(),
+        }
+    }
+
+    /// The workflow that is meant where a file of scenarios is named in its place.
+    pub fn subject_of(&self, name: &str) -> String {
+        let subject = name.strip_suffix(SCENARIOS).and_then(|stem| named(&self.cwd, stem));
+        subject.map_or_else(|| name.to_owned(), |path| self.name_of(&path))
     }
 
     /// Copies a built-in and its scenarios into the project, where they take its place. It overwrites nothing.

@@ -16,7 +16,7 @@ mod roles;
 mod schema;
 mod spec;
 
-pub use bindings::script::Script;
+pub use bindings::script::{Cue, Script};
 pub use call::call;
 pub use error::Error;
 pub use failure::Failure;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 
 use super::{LoopId, NodeId, Route, Workflow};
-use crate::{Action, Expr, Schema, Template, With};
+use crate::{Action, Expr, Schema, Template, Type, With};
 
 /// One place in a workflow.
 #[derive(Clone, Debug)]
@@ -201,6 +201,13 @@ pub struct Command {
     pub network: bool,
     pub sandbox_off: bool,
     pub writes: Option<Writes>,
+}
+
+impl Command {
+    /// The output of a command without `decide`.
+    pub fn plain_output() -> Type {
+        Type::object([("code", Type::Integer), ("stdout", Type::String), ("stderr", Type::String)])
+    }
 }
 
 /// What a `run` node starts.

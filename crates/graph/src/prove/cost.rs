@@ -26,6 +26,12 @@ impl Serialize for WorstCase {
 }
 
 impl WorstCase {
+    /// A bound for a run of either workflow.
+    #[must_use]
+    pub fn highest(self, other: Self) -> Self {
+        Self { calls: self.calls.max(other.calls), commands: self.commands.max(other.commands) }
+    }
+
     fn add(&mut self, other: &Self, times: usize) {
         self.calls += &other.calls * times;
         self.commands += &other.commands * times;

@@ -189,9 +189,7 @@ impl Reader<'_, '_> {
         }
         written.output = match node.key("output").or(node.key("schema")) {
             _ if command.decides => shape_of(command.output.as_ref()),
-            None => {
-                Type::object([("code", Type::Integer), ("stdout", Type::String), ("stderr", Type::String)])
-            }
+            None => Command::plain_output(),
             Some(key) => {
                 let defect = self.report.add(
                     Code::MissingKey,

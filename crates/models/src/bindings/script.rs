@@ -77,10 +77,48 @@ impl Script {
         self.0.keys().map(String::as_str)
     }
 
-    fn turn(&self, request: &Request) -> Option<&Turn> {
+    /// Adds another script's answers, which win over its own.
+    pub fn extend(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
+    /// What it says for a turn, counted from 1, of a node that calls no model.
+    pub fn cue(&self, node: &str, path: &str, turn: u32) -> Option<Cue> {
+        let request = Request { node: node.into(), path: path.into(), turn, ..Request::default() };
+        let is_repeat = self.turns(&request)?.len() < turn as usize;
+        let Turn { decision, output, fault, .. } = self.turn(&request)?.clone();
+        Some(Cue { decision, output, fault: fault.map(Fault::failure), is_repeat })
+    }
+
+    fn turns(&self, request: &Request) -> Option<&[Turn]> {
         let matching = self.0.iter().filter(|(key, _)| **key == request.node || names(key, &request.path));
         let (_, Turns(turns)) = matching.max_by_key(|(key, _)| (key.matches('[').count(), key.len()))?;
+        Some(turns)
+    }
+
+    fn turn(&self, request: &Request) -> Option<&Turn> {
+        let turns = self.turns(request)?;
         turns.get((request.turn as usize).saturating_sub(1)).or(turns.last())
+    }
+}
+
+/// The part of a turn that also makes sense for a command, an action or a person.
+#[derive(Debug, Default)]
+pub struct Cue {
+    pub decision: Option<String>,
+    pub output: Option<Value>,
+    pub fault: Option<Failure>,
+    /// Whether the list has run out, so that this is its last turn again.
+    pub is_repeat: bool,
+}
+
+impl Fault {
+    fn failure(self) -> Failure {
+        match self {
+            Self::Provider => Failure::Provider("a scripted failure".into()),
+            Self::Configuration => Failure::Configuration("a scripted failure".into()),
+            Self::Timeout => Failure::Timeout,
+        }
     }
 }
 
@@ -177,9 +215,7 @@ impl Conversation for Scripted<'_> {
             edit.apply(&call.cx.jail.work)?;
         }
         match turn.fault {
-            Some(Fault::Provider) => Err(Failure::Provider("a scripted failure".into())),
-            Some(Fault::Configuration) => Err(Failure::Configuration("a scripted failure".into())),
-            Some(Fault::Timeout) => Err(Failure::Timeout),
+            Some(fault) => Err(fault.failure()),
             None => Ok(turn.text.clone().unwrap_or_else(|| turn.answer(call.request).to_string())),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use pawl_graph::Defects;
 use serde_json::{Value, json};
 
 use super::out::Out;
@@ -27,12 +28,21 @@ pub(crate) struct Failure {
     message: String,
     hint: Option<String>,
     exit: Exit,
+    /// Shown in place of the message, with their source lines.
+    defects: Option<Defects>,
+}
+
+impl From<Defects> for Failure {
+    fn from(defects: Defects) -> Self {
+        let failure = Self::usage(&defects);
+        Self { defects: Some(defects), ..failure }
+    }
 }
 
 impl Failure {
     /// Something that the user can put right.
     pub(crate) fn usage(cause: impl Display) -> Self {
-        Self { message: cause.to_string(), hint: None, exit: Exit::Usage }
+        Self { message: cause.to_string(), hint: None, exit: Exit::Usage, defects: None }
     }
 
     /// Something wrong with pawl or with the machine.
@@ -46,11 +56,15 @@ impl Failure {
     }
 
     pub(super) fn json(&self) -> Value {
-        json!({"error": {"message": self.message, "hint": self.hint}})
+        let mut json = json!({"error": {"message": self.message, "hint": self.hint}});
+        if let Some(defects) = &self.defects {
+            json["error"]["defects"] = json!(defects);
+        }
+        json
     }
 
     pub(super) fn report(self, out: &Out) -> Exit {
-        out.warn(bad("error") + ": " + &self.message);
+        out.warn(self.defects.as_ref().map_or_else(|| bad("error") + ": " + &self.message, Text::defects));
         if let Some(hint) = &self.hint {
             out.warn(Text::from(" ") + bold("hint") + ": " + hint);
         }

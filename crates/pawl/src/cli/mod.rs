@@ -4,6 +4,7 @@ mod commands;
 mod failure;
 mod out;
 mod text;
+mod workflow;
 
 use std::process::ExitCode;
 

@@ -51,6 +51,11 @@ impl Out {
         }
     }
 
+    /// Standard output, for a result that is too long to hold. What is written must need no escaping.
+    pub(crate) fn stream(&self) -> impl Write + use<> {
+        io::BufWriter::with_capacity(1 << 16, io::stdout().lock())
+    }
+
     /// Progress, which `--quiet` drops.
     pub(crate) fn note(&self, text: impl Into<Text>) {
         if !self.quiet {

@@ -12,6 +12,11 @@ use anstyle::{AnsiColor, Style};
 pub(crate) struct Text(String);
 
 impl Text {
+    /// Defects with their source lines. Their renderer makes control characters visible itself.
+    pub(crate) fn defects(defects: &pawl_graph::Defects) -> Self {
+        Self(defects.render(true))
+    }
+
     fn styled(style: Style, words: impl Display) -> Self {
         Self(format!("{style}{}{style:#}", Self::from(words.to_string())))
     }

@@ -1,6 +1,12 @@
 //! One file for each command: its arguments, and a `run` that carries it out.
 
+mod check;
 mod completions;
+mod graph;
+mod paths;
+mod schema;
+mod test;
+mod workflows;
 
 use super::{Exit, Failure, Out};
 
@@ -9,12 +15,24 @@ type Outcome = Result<Exit, Failure>;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
+    Workflows(workflows::Args),
+    Check(check::Args),
+    Paths(paths::Args),
+    Graph(graph::Args),
+    Test(test::Args),
+    Schema(schema::Args),
     Completions(completions::Args),
 }
 
 impl Command {
     pub(super) fn run(self, out: &Out) -> Outcome {
         match self {
+            Self::Workflows(args) => args.run(out),
+            Self::Check(args) => args.run(out),
+            Self::Paths(args) => args.run(out),
+            Self::Graph(args) => args.run(out),
+            Self::Test(args) => args.run(out),
+            Self::Schema(args) => args.run(out),
             Self::Completions(args) => args.run(out),
         }
     }

@@ -1,0 +1,52 @@
+//! `pawl check`
+
+use pawl_graph::{Checked, WorstCase};
+use serde_json::json;
+
+use super::Outcome;
+use crate::cli::text::{Text, bad, bold, good};
+use crate::cli::workflow::count;
+use crate::cli::{Exit, Out, workflow};
+
+/// Find every defect of a workflow, prove its claims, and print the most that a run can cost
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  pawl check .pawl/workflows/release.yaml")]
+pub(crate) struct Args {
+    /// Names or paths [default: the project's own workflows]
+    #[arg(value_name = "WORKFLOW")]
+    workflows: Vec<String>,
+}
+
+impl Args {
+    pub(super) fn run(self, out: &Out) -> Outcome {
+        let library = workflow::library()?;
+        let (mut defects, mut worst) = (Vec::new(), None::<WorstCase>);
+        for name in workflow::or_the_projects(self.workflows, &library)? {
+            match library.check(&name) {
+                Ok(checked) => {
+                    report(&checked, out);
+                    worst = Some(worst.unwrap_or_default().highest(checked.worst_case));
+                }
+                Err(found) => {
+                    out.warn(Text::defects(&found) + "\n");
+                    out.warn(bold(&name) + ": " + bad(count(found.0.len(), "defect")));
+                    defects.extend(found.0);
+                }
+            }
+        }
+        let ok = defects.is_empty();
+        out.json(&json!({"ok": ok, "defects": defects, "worst_case": worst.filter(|_| ok)}));
+        Ok(if ok { Exit::Done } else { Exit::Usage })
+    }
+}
+
+fn report(Checked { workflow, worst_case, .. }: &Checked, out: &Out) {
+    let size = format!("{}, {}", count(workflow.nodes.len(), "node"), count(workflow.loops.len(), "loop"));
+    out.line(bold(&workflow.name) + ": " + good("ok") + ", " + size);
+    for proof in &workflow.proofs {
+        let needs: Vec<_> = proof.needs.iter().map(ToString::to_string).collect();
+        out.line(format!("  proved      {} needs {}", workflow.goal_name(&proof.reaching), needs.join(", ")));
+    }
+    let WorstCase { calls, commands } = worst_case;
+    out.line(format!("  worst case  {}, {}", count(calls, "model call"), count(commands, "command")));
+}

@@ -1,0 +1,77 @@
+//! `pawl workflows`
+
+use pawl_engine::{Origin, Workflows};
+use pawl_graph::{Checked, Library};
+use serde_json::{Map, Value, json};
+
+use super::Outcome;
+use crate::cli::text::{Text, bad, bold, command, dim};
+use crate::cli::{Exit, Out, workflow};
+
+/// List the workflows that you can run, or copy a built-in one to change it
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  pawl workflows --copy task")]
+pub(crate) struct Args {
+    /// Copy a built-in workflow and its scenarios into .pawl/workflows, where they take its place
+    #[arg(long, value_name = "NAME")]
+    copy: Option<String>,
+}
+
+impl Args {
+    pub(super) fn run(self, out: &Out) -> Outcome {
+        let library = workflow::library()?;
+        match self.copy {
+            Some(name) => {
+                let copied = library.copy(&name)?;
+                copied.iter().for_each(|file| out.line(format!("Wrote {file}")));
+                out.note(Text::from("Edit it, then run ") + command(format_args!("pawl check {name}")));
+                out.json(&json!({"copied": copied}));
+            }
+            None => list(&library, out),
+        }
+        Ok(Exit::Done)
+    }
+}
+
+fn list(library: &Workflows, out: &Out) {
+    let mut names: Vec<_> = library.names().into_iter().collect();
+    names.sort_by_key(|(_, origin)| *origin);
+    let width = names.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
+    let mut rows = Vec::new();
+    for (name, origin) in names {
+        let checked = library.check(&name).ok();
+        let description = checked.as_ref().map(|checked| &checked.workflow.description);
+        let about = match description {
+            Some(description) => Text::from(description.lines().next().unwrap_or_default()),
+            None => bad("has defects") + ": see " + command(format_args!("pawl check {name}")),
+        };
+        let place = match origin {
+            Origin::Project => "project",
+            Origin::User => "yours",
+            Origin::BuiltIn => "built-in",
+        };
+        out.line(bold(format_args!("{name:width$}")) + "  " + dim(format_args!("{place:8}")) + "  " + about);
+        rows.push(json!({
+            "name": name,
+            "origin": origin,
+            "file": library.workflow(&name, None).ok().map(|file| file.name),
+            "ok": checked.is_some(),
+            "description": description,
+            "inputs": checked.as_ref().map(inputs),
+        }));
+    }
+    out.json(&rows);
+}
+
+fn inputs(checked: &Checked) -> Map<String, Value> {
+    let described = checked.workflow.inputs.iter().map(|(name, input)| {
+        let about = json!({
+            "type": input.shape.to_string(),
+            "required": input.default.is_none(),
+            "default": input.default,
+            "description": input.description,
+        });
+        (name.clone(), about)
+    });
+    described.collect()
+}
