@@ -3,6 +3,7 @@
 //! Both follow from the events and the pinned workflow, so they are worked out by replay and not stored twice.
 
 use std::collections::{BTreeSet, HashMap};
+use std::fmt;
 use std::sync::Arc;
 
 use pawl_core::{Artifact, Event, Path, Report, Run, Time, Usage, Verdict, WaitKind, What};
@@ -44,6 +45,12 @@ pub struct ArtifactView {
 pub struct Given {
     pub path: Path,
     pub version: u32,
+}
+
+impl fmt::Display for Given {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}@{}", self.path, self.version)
+    }
 }
 
 impl Engine {

@@ -28,6 +28,8 @@ mod scenario;
 mod schedule;
 mod start;
 mod stored;
+#[cfg(test)]
+mod tests;
 mod view;
 mod workflows;
 

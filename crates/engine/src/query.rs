@@ -11,7 +11,7 @@ use pawl_store::{RunRow, Tx};
 use crate::engine::Inner;
 use crate::progress::Tail;
 use crate::schedule::{Owners, RunId};
-use crate::stored::{Loaded, Pins, events, pinned, read_events};
+use crate::stored::{Loaded, Pins, WAITING, events, pinned, read_events};
 use crate::{
     Commit, Engine, Error, Logged, QueuedView, Result, RunSummary, RunView, RunningView, Status, WaitView,
     now,
@@ -115,9 +115,15 @@ impl Engine {
 
     /// The newest `limit` runs, or all, newest first. One that cannot be read is listed as `damaged`.
     pub fn runs(&self, limit: Option<usize>) -> Result<Vec<RunSummary>> {
+        self.runs_before(None, limit)
+    }
+
+    /// The same, of the runs that are older than `before`.
+    pub fn runs_before(&self, before: Option<&str>, limit: Option<usize>) -> Result<Vec<RunSummary>> {
         self.inner.store.read(|tx| {
+            let before = before.map(|run| row(tx, run)).transpose()?.map(|row| row.key);
             let (mut runs, mut unsure) = (Vec::new(), Vec::new());
-            tx.summaries(limit.map_or(u64::MAX, |limit| limit as u64), |row, bytes| {
+            tx.summaries(before, limit.map_or(u64::MAX, |limit| limit as u64), |row, bytes| {
                 let summary = bytes.ok().and_then(|bytes| serde_json::from_slice::<RunSummary>(&bytes).ok());
                 if summary.as_ref().is_none_or(|summary| summary.status.needs_a_driver()) {
                     unsure.push((runs.len(), row.clone()));
@@ -134,6 +140,11 @@ impl Engine {
             }
             Ok(runs)
         })
+    }
+
+    /// The ids of the runs that have a question open.
+    pub fn waiting(&self) -> Result<Vec<String>> {
+        Ok(self.inner.store.read(|tx| tx.names(WAITING))?)
     }
 
     /// Hands over a run's events in order. On damage, it gives the error after those that came before.
@@ -202,7 +213,7 @@ fn resolve(tx: &Tx, run: &str) -> Result<String> {
     let mut ids = Vec::new();
     match run {
         "" => {}
-        "last" => tx.summaries(1, |row, _| ids.push(row.id))?,
+        "last" => tx.summaries(None, 1, |row, _| ids.push(row.id))?,
         prefix => ids = tx.run_ids(prefix, 5)?,
     }
     if ids.len() > 1 {

@@ -15,6 +15,8 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Result, RunSummary, Status};
 
 const PINS: &str = "pins";
+/// Has an empty entry for each run with an open question.
+pub(crate) const WAITING: &str = "waiting";
 /// How many batches are in memory at once while a run is read.
 const PAGE: u64 = 256;
 /// How many workflows, and how many runs that nobody drives, stay in memory.
@@ -130,6 +132,11 @@ impl Loaded {
             events.iter().for_each(|event| self.note(event));
         }
         let summary = self.summary();
+        match (self.saved.as_ref().map_or(0, |saved| saved.open_waits), summary.open_waits) {
+            (0, 1..) => tx.set(WAITING, &self.row.id, Some(self.row.key), &[])?,
+            (1.., 0) => tx.remove(WAITING, &self.row.id)?,
+            _ => {}
+        }
         if self.saved.as_ref() != Some(&summary)
             || self.row.driver.as_deref() != driver
             || self.row.load != load

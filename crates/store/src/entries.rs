@@ -37,6 +37,12 @@ impl Tx<'_> {
         self.all(sql, &[space.into(), prefix.into(), end.as_str().into()], |row| self.entry(row))
     }
 
+    /// The names in a space, in order.
+    pub fn names(&self, space: &str) -> Result<Vec<String>> {
+        let sql = "SELECT DISTINCT name FROM entries WHERE space = $1 ORDER BY name";
+        self.all(sql, &[space.into()], |row| Ok(text(row, 0)))
+    }
+
     /// Adds a version, keeping the earlier ones, and gives its number.
     pub fn push(&self, space: &str, name: &str, body: &[u8]) -> Result<u64> {
         let sql = "SELECT max(version) FROM entries WHERE space = $1 AND name = $2";

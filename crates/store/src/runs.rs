@@ -84,10 +84,16 @@ impl Tx<'_> {
         })
     }
 
-    /// Hands over the newest `limit` runs, newest first, each with its summary or why that cannot be read.
-    pub fn summaries(&self, limit: u64, mut each: impl FnMut(RunRow, Result<Vec<u8>>)) -> Result<()> {
-        let sql = "SELECT key, id, driver, load, summary FROM runs ORDER BY key DESC LIMIT $1";
-        self.db.run(sql, &[limit.into()], &mut |row| {
+    /// Hands over the newest `limit` runs that are older than `before`, newest first, each with its
+    /// summary or why that cannot be read.
+    pub fn summaries(
+        &self,
+        before: Option<RunKey>,
+        limit: u64,
+        mut each: impl FnMut(RunRow, Result<Vec<u8>>),
+    ) -> Result<()> {
+        let sql = "SELECT key, id, driver, load, summary FROM runs WHERE key < $2 ORDER BY key DESC LIMIT $1";
+        self.db.run(sql, &[limit.into(), before.unwrap_or(RunKey(u64::MAX)).into()], &mut |row| {
             let run = self.run_row(row);
             let summary = self.key.open(&summary_name(&run.id), row(4).bytes());
             each(run, summary);

@@ -110,7 +110,9 @@ fn one_damaged_summary_does_not_stop_the_list() {
     }
     sql(&store, "UPDATE runs SET summary = 7 WHERE id = 'b'");
     let mut listed = Vec::new();
-    store.read(|tx| tx.summaries(u64::MAX, |run, summary| listed.push((run.id, summary.is_ok())))).unwrap();
+    store
+        .read(|tx| tx.summaries(None, u64::MAX, |run, summary| listed.push((run.id, summary.is_ok()))))
+        .unwrap();
     assert_eq!(listed, [("c".into(), true), ("b".into(), false), ("a".into(), true)]);
 }
 

@@ -166,8 +166,14 @@ impl Board {
         for lane in run.running().filter_map(|running| Lane::of(run.definition(&running.path)?)) {
             load.used[lane as usize] += 1;
         }
-        let before: HashMap<_, _> =
-            load.holds.drain(..).map(|hold| (hold.path, (hold.ticket, hold.held))).collect();
+        // A `use` that is stopped gives up its lock at once, though the attempts inside it have yet to return.
+        let is_unwinding = |hold: &Hold| {
+            hold.lasting
+                && run.locks().all(|lock| lock.path != hold.path)
+                && run.running().any(|running| running.path.is_within(&hold.path))
+        };
+        let before = load.holds.extract_if(.., |hold| !is_unwinding(hold));
+        let before: HashMap<_, _> = before.map(|hold| (hold.path, (hold.ticket, hold.held))).collect();
         if run.locks().next().is_none() {
             return;
         }
