@@ -24,6 +24,8 @@ const LISTINGS: usize = 16;
 /// How many files a summary names.
 const NAMED_FILES: usize = 3;
 
+type OldAndNew = [Option<Entry>; 2];
+
 /// A bare repository that holds the code of every run on one repository.
 #[derive(Debug)]
 pub struct Mirror {
@@ -76,7 +78,7 @@ impl Mirror {
 
     /// Each path at which two commits differ, with both versions.
     pub fn changes(&self, from: &Rev, to: &Rev) -> Result<Vec<Change>, Error> {
-        let change = |(path, [old, new]): (String, [Option<Entry>; 2])| {
+        let change = |(path, [old, new]): (String, OldAndNew)| {
             Ok(Change { old: self.file(&path, old.as_ref())?, new: self.file(&path, new.as_ref())?, path })
         };
         self.differences(from, to)?.into_iter().map(change).collect()
@@ -191,7 +193,7 @@ impl Mirror {
         self.git().args(["diff-tree", "-r"]).args(format).args([from.tree.as_str(), to.tree.as_str()])
     }
 
-    fn differences(&self, from: &Rev, to: &Rev) -> Result<Vec<(String, [Option<Entry>; 2])>, Error> {
+    fn differences(&self, from: &Rev, to: &Rev) -> Result<Vec<(String, OldAndNew)>, Error> {
         if from.tree == to.tree {
             return Ok(Vec::new());
         }
@@ -201,7 +203,7 @@ impl Mirror {
 }
 
 /// Each path of `--raw -z` output, with its old and new entry.
-pub(super) fn raw_diff(output: &[u8]) -> impl Iterator<Item = (&[u8], [Option<Entry>; 2])> {
+pub(super) fn raw_diff(output: &[u8]) -> impl Iterator<Item = (&[u8], OldAndNew)> {
     let mut records = records(output);
     std::iter::from_fn(move || {
         let (facts, path) = (text(records.next()?), records.next()?);

@@ -103,6 +103,13 @@ impl Repo {
         }))
     }
 
+    /// Every file in the working folder that is not ignored, committed or not.
+    pub fn files(&self) -> Result<Vec<String>, Error> {
+        let output =
+            self.git().args(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]).bytes()?;
+        Ok(records(&output).map(text).collect())
+    }
+
     pub(super) fn status(&self) -> Result<Status, Error> {
         let options = ["--no-renames", "--untracked-files=normal", "--ignored", "--ignore-submodules=dirty"];
         let output = self.git().args(["status", "--porcelain", "-z"]).args(options).bytes()?;

@@ -105,6 +105,16 @@ impl Workspace {
         Ok(Some(Prepared { tree: slot.tree(), shares: made }))
     }
 
+    /// Names the state of what checkouts take from the user's folder. It changes when they install a package.
+    pub fn environment(&self) -> Result<Digest, Error> {
+        let survey = self.survey(false)?;
+        let state = |share: &Share| {
+            let is_file = share.source().is_file();
+            (share.path.clone(), if is_file { digest(share) } else { contents(share) })
+        };
+        Ok(Digest::of(serde_json::json!(survey.shares.iter().map(state).collect::<Vec<_>>()).to_string()))
+    }
+
     /// Names all that the result depends on.
     fn key(&self, commands: &[(Part<'_>, Command)], listing: &Listing, shares: &[&Share]) -> String {
         let manifests = shares::globs([MANIFESTS.to_owned()].into_iter());
@@ -133,12 +143,23 @@ impl Workspace {
 fn contents(share: &Share) -> Vec<String> {
     let source = share.source();
     if share.path.ends_with(".lock") {
-        return vec![Digest::of(fs::read(source).unwrap_or_default()).to_string()];
+        return digest(share);
     }
+    // A folder in `node_modules` does not carry its version in its name, but npm and pnpm keep a list.
+    let lists = [".package-lock.json", ".pnpm/lock.yaml"].map(|list| fs::read(source.join(list)).ok());
+    let versions_of_node = lists.into_iter().flatten().map(|list| Digest::of(list).to_string());
     let versions = disk::names(&source.join("lib")).into_iter();
     let packages =
         versions.flat_map(|version| disk::names(&source.join("lib").join(version).join("site-packages")));
-    packages.chain(disk::names(&source)).filter(|name| !name.starts_with(['.', '_'])).collect()
+    packages
+        .chain(disk::names(&source))
+        .filter(|name| !name.starts_with(['.', '_']))
+        .chain(versions_of_node)
+        .collect()
+}
+
+fn digest(share: &Share) -> Vec<String> {
+    vec![Digest::of(fs::read(share.source()).unwrap_or_default()).to_string()]
 }
 
 fn run(jail: &Jail, part: &Part<'_>, command: &Command, cancel: &Cancel) -> Result<(), Error> {

@@ -59,10 +59,8 @@ fn a_reused_checkout_keeps_nothing() {
     let user = User::with(&[(".gitignore", "ignored\n"), ("src/a", "a\n")]);
     let (workspace, base) = user.workspace();
     let first = workspace.take(&base, Purpose::Check);
-    first.sh(
-        "echo b > src/a; touch ignored ~/note; mkdir -p new/deep; chmod 0 new; git commit -qm x src; \
-              echo '* text eol=crlf' > .gitattributes",
-    );
+    first.sh("echo b > src/a; touch ignored ~/note; mkdir -p new/deep; chmod 0 new; git commit -qm x src; \
+              echo '* text eol=crlf' > .gitattributes");
     let path = first.path().to_owned();
     assert_ne!(workspace.take(&base, Purpose::Check).path(), path);
     drop(first);

@@ -1,6 +1,10 @@
 //! Real repositories, real git and real sandboxes.
 
 mod checkouts;
+mod delivery;
+mod environments;
+mod merges;
+mod starts;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,7 +14,7 @@ use pawl_sandbox::{Backend, Cancel, Process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Checkout, Purpose, Repo, Start, Workspace};
+use super::{Checkout, Delivery, Purpose, Repo, Start, Task, Workspace};
 use crate::{File, Mode};
 
 /// A user's repository with one commit, and a home for pawl beside it.
@@ -74,14 +78,19 @@ impl Workspace {
         self.checkout(rev, purpose, &Cancel::default()).unwrap()
     }
 
-    #[allow(dead_code)]
     fn edit(&self, parent: &Rev, files: &[(&str, &str)]) -> Rev {
         let file = |text: &str| Some(File { mode: Mode::Regular, bytes: text.into() });
         let edits: Vec<_> = files.iter().map(|(path, text)| (path.to_string(), file(text))).collect();
         self.mirror.commit(parent, &edits, "Edit").unwrap()
     }
 
-    #[allow(dead_code)]
+    fn deliver(&self, head: &Rev) -> Delivery {
+        let delivery =
+            self.compose(head, &[Task { tree: head.tree.clone(), message: "Deliver".into() }]).unwrap();
+        self.send(&delivery).unwrap();
+        delivery
+    }
+
     fn text(&self, rev: &Rev, path: &str) -> String {
         String::from_utf8(self.mirror.read(rev, path).unwrap().unwrap().bytes).unwrap()
     }
