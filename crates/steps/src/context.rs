@@ -1,7 +1,9 @@
 //! All that one attempt is given.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use pawl_code::Workspace;
 use pawl_core::Attempt;
 use pawl_evidence::{Digest, Scope};
 use pawl_graph::Kind;
@@ -32,6 +34,11 @@ impl<'a> Context<'a> {
     /// The code that the node works on.
     pub fn scope(&self) -> Result<&'a Scope, Error> {
         self.attempt.scope.as_ref().ok_or_else(crate::setup::no_repository)
+    }
+
+    /// The repository's mirror and checkouts.
+    pub fn workspace(&self) -> Result<Arc<Workspace>, Error> {
+        self.steps.workspace(self.setup)
     }
 
     /// A file name that this attempt shares with those that resume it, and with no other.

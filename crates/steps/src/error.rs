@@ -109,3 +109,16 @@ impl From<pawl_code::gate::BadGlob> for Error {
         Self::configuration(&error).with_hint(error.hint())
     }
 }
+
+impl From<pawl_code::Error> for Error {
+    fn from(error: pawl_code::Error) -> Self {
+        match error {
+            pawl_code::Error::Cancelled => Self::Stopped,
+            pawl_code::Error::Unrecordable { reason, draft } => {
+                Self::refused(Cause::Write, reason, Some(&draft))
+            }
+            _ if error.is_configuration() => Self::configuration(&error).with_hint(error.hint()),
+            _ => Self::internal(&error).with_hint(error.hint()),
+        }
+    }
+}

@@ -4,18 +4,22 @@
 //! that a run pins. [`Steps::perform`] turns an attempt into a report. This crate knows nothing of
 //! routing or of SQL: all that outlives an attempt goes through its [`Host`].
 
-#![allow(dead_code)]
-
 mod actions;
+mod change;
+mod command;
 mod context;
+mod desk;
 mod error;
 mod host;
 mod io;
+mod model;
 mod prepare;
 mod rules;
 mod secrets;
 mod setup;
 mod steps;
+#[cfg(test)]
+mod tests;
 mod text;
 
 pub use context::Context;

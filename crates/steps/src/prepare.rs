@@ -1,12 +1,17 @@
 //! Starts a run's surroundings: every check that can fail before anything is spent, cheapest first.
 
-use std::path::PathBuf;
+use std::collections::{BTreeMap, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
 
+use pawl_code::{Repo, Start};
 use pawl_evidence::Scope;
-use pawl_graph::{Budget, Workflow};
-use pawl_models::Roles;
+use pawl_graph::{Action, Budget, Kind, Program, Workflow};
+use pawl_models::{Needs, Roles, Script};
+use pawl_sandbox::Backend;
 
-use crate::{Error, Host, Setup, Steps};
+use crate::rules::Rule;
+use crate::{Error, Host, Setup, Steps, model};
 
 /// What the user asked of a run, beside its workflow and inputs.
 #[derive(Clone, Debug, Default)]
@@ -39,11 +44,149 @@ pub struct Prepared {
     pub notes: Vec<String>,
 }
 
+/// How much a workflow depends on a repository.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Code {
+    #[default]
+    Unused,
+    /// It works in a checkout if there is one, and otherwise in an empty folder.
+    Welcome,
+    Needed,
+}
+
+/// What a workflow and all that it uses will ask for.
+#[derive(Default)]
+struct Demands<'a> {
+    code: Code,
+    /// Whether it runs the project's checks, and so needs their baseline.
+    checks: bool,
+    /// Each role, and whether it must serve a subagent.
+    roles: BTreeMap<&'a str, bool>,
+}
+
+impl<'a> Demands<'a> {
+    fn of(root: &'a Workflow) -> Self {
+        let (mut demands, mut left, mut seen) = (Self::default(), vec![root], HashSet::new());
+        while let Some(workflow) = left.pop() {
+            for node in &workflow.nodes {
+                let code = demands.add(&node.kind);
+                demands.code = demands.code.max(code);
+                demands.checks |= node.writes().is_some_and(|writes| !writes.verify.is_empty());
+                if let Kind::Use(used) = &node.kind
+                    && seen.insert(std::sync::Arc::as_ptr(&used.workflow))
+                {
+                    left.push(&used.workflow);
+                }
+            }
+        }
+        demands
+    }
+
+    fn add(&mut self, kind: &'a Kind) -> Code {
+        match kind {
+            Kind::Model(model) => {
+                for role in [Some(&model.role), model.escalate.as_ref()].into_iter().flatten() {
+                    *self.roles.entry(role).or_default() |= model.subagent.is_some();
+                }
+                if model::is_validated(model) {
+                    self.roles.entry(model::VALIDATOR).or_default();
+                }
+                match model {
+                    _ if model::needs_code(model) => Code::Needed,
+                    _ if model.agent => Code::Welcome,
+                    _ => Code::Unused,
+                }
+            }
+            Kind::Run(command) if command.writes.is_some() => Code::Needed,
+            Kind::Run(command) if matches!(command.program, Program::Declared(_)) => Code::Needed,
+            Kind::Run(_) => Code::Welcome,
+            Kind::Do(node) => match node.action {
+                Action::Measure | Action::Check | Action::Mutate => {
+                    self.checks = true;
+                    Code::Needed
+                }
+                Action::Land | Action::Apply => Code::Needed,
+                // Rows and protected paths belong to a repository.
+                Action::Order | Action::Put | Action::Get => Code::Welcome,
+                Action::Set | Action::Custom(_) => Code::Unused,
+            },
+            Kind::Gate(_) | Kind::Switch(_) | Kind::Use(_) => Code::Unused,
+        }
+    }
+}
+
 impl Steps {
     /// Finds all that would stop this workflow before it calls a model, and pins what it will run with.
-    pub fn prepare(&self, workflow: &Workflow, options: Options, _: &dyn Host) -> Result<Prepared, Error> {
-        let setup =
-            Setup { workflow: workflow.name.clone(), fresh: options.fresh, ..Setup::bare(options.roles) };
-        Ok(Prepared { setup, scope: None, notes: Vec::new() })
+    pub fn prepare(
+        &self,
+        workflow: &Workflow,
+        options: Options,
+        _host: &dyn Host,
+    ) -> Result<Prepared, Error> {
+        let demands = Demands::of(workflow);
+        let mut setup = Setup { workflow: workflow.name.clone(), fresh: options.fresh, ..Setup::default() };
+        let mut notes = Vec::new();
+
+        let repo = repository(&demands, &options)?;
+        if let Some(repo) = &repo {
+            setup.repository = Some(repo.root().into());
+            setup.branch = repo.branch()?;
+        }
+        if !demands.roles.is_empty() {
+            setup.rules = Rule::load(&project_root(&options.cwd))?;
+            setup.roles = options.roles.clone();
+            notes.extend(self.settle(&mut setup.roles, &demands, &options)?);
+        }
+        if options.no_sandbox {
+            setup.backend = Some(Backend::Off);
+            notes
+                .push("There is no sandbox: agents and commands can read and change all that you can".into());
+        } else if demands.code != Code::Unused {
+            setup.backend = Some(Backend::detect()?);
+        }
+        if repo.is_none() {
+            return Ok(Prepared { setup, scope: None, notes });
+        }
+
+        let workspace = self.workspace(&setup)?;
+        let start =
+            Start { base: options.base.as_deref(), head: options.head.as_deref(), dirty: options.dirty };
+        let (scope, left_out) = workspace.start(start)?;
+        notes.extend(left_out);
+        Ok(Prepared { setup, scope: Some(scope), notes })
     }
+
+    /// Gives every role a binding that is ready to be called, and says which ones pawl chose.
+    fn settle(&self, roles: &mut Roles, demands: &Demands, options: &Options) -> Result<Vec<String>, Error> {
+        let read_script = |path: &Path| -> Result<Script, String> {
+            let text = fs::read_to_string(options.cwd.join(path)).map_err(|error| error.to_string())?;
+            pawl_graph::yaml::from_str(&path.to_string_lossy(), &text).map_err(|defects| defects.to_string())
+        };
+        let notes = roles.settle(&demands.roles.keys().collect::<Vec<_>>(), &self.machine, read_script)?;
+        for (role, &subagent) in &demands.roles {
+            roles
+                .get(role)?
+                .preflight(&self.machine, Needs { subagent, usd: options.budget.usd.is_some() })?;
+        }
+        Ok(notes)
+    }
+}
+
+/// The repository to work in. A workflow that can do without one also does without one that has no commit.
+fn repository(demands: &Demands, options: &Options) -> Result<Option<Repo>, Error> {
+    let names_code = options.base.is_some() || options.head.is_some() || options.dirty;
+    let is_optional = demands.code != Code::Needed && !names_code;
+    if demands.code == Code::Unused {
+        return Ok(None);
+    }
+    let found = Repo::discover(&options.cwd);
+    match found.and_then(|repo| repo.resolve(options.base.as_deref().unwrap_or("HEAD")).map(|_| repo)) {
+        Err(pawl_code::Error::NoRepository(_) | pawl_code::Error::NoCommit) if is_optional => Ok(None),
+        found => Ok(Some(found?)),
+    }
+}
+
+/// The folder whose `.pawl` counts: the top of the repository, or else `cwd` itself.
+fn project_root(cwd: &Path) -> PathBuf {
+    cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(cwd).into()
 }

@@ -18,6 +18,8 @@ pub struct Setup {
     /// The name of the run's own workflow.
     pub(crate) workflow: String,
     pub(crate) repository: Option<PathBuf>,
+    /// The branch that the user had checked out.
+    pub(crate) branch: Option<String>,
     pub project: Project,
     pub(crate) rules: Vec<Rule>,
     pub roles: Roles,

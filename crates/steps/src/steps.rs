@@ -7,11 +7,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use pawl_code::{Repo, Workspace};
 use pawl_core::{Attempt, Done, Report, Verdict};
 use pawl_graph::Kind;
 use pawl_models::{Machine, Roles};
 
-use crate::{Context, Error, Host, Io, Secrets, Setup, actions};
+use crate::{Context, Error, Host, Io, Secrets, Setup, actions, command, model};
 
 /// Where steps keep their files. No confined process can read more of them than its own.
 #[derive(Clone, Debug)]
@@ -41,6 +42,7 @@ pub struct Steps {
     pub(crate) folders: Folders,
     pub(crate) machine: Machine,
     pub(crate) actions: HashMap<String, Action>,
+    workspaces: Mutex<Vec<Arc<Workspace>>>,
     secrets: Mutex<Vec<(Roles, Arc<Secrets>)>>,
 }
 
@@ -48,7 +50,13 @@ impl Steps {
     /// It touches no file until an attempt needs one.
     pub fn new(folders: Folders) -> Self {
         let machine = Machine::current(folders.logins());
-        Self { folders, machine, actions: HashMap::new(), secrets: Mutex::default() }
+        Self {
+            folders,
+            machine,
+            actions: HashMap::new(),
+            workspaces: Mutex::default(),
+            secrets: Mutex::default(),
+        }
     }
 
     /// Where it keeps its files.
@@ -83,6 +91,23 @@ impl Steps {
         Report { artifacts: cx.io.artifacts(), ..report }
     }
 
+    /// The mirror and checkouts of a run's repository.
+    pub fn workspace(&self, setup: &Setup) -> Result<Arc<Workspace>, Error> {
+        let (root, backend) = (setup.repository().ok_or_else(crate::setup::no_repository)?, setup.backend());
+        let mut open = self.workspaces.lock();
+        let fits = |open: &&Arc<Workspace>| {
+            open.repo.root() == root && open.backend == backend && open.project == setup.project
+        };
+        if let Some(workspace) = open.iter().find(fits) {
+            return Ok(workspace.clone());
+        }
+        let (Folders { cache, state }, project) = (&self.folders, setup.project.clone());
+        let workspace =
+            Arc::new(Workspace::open(Repo::discover(root)?, state, cache, backend, project, Vec::new())?);
+        open.push(workspace.clone());
+        Ok(workspace)
+    }
+
     /// The secrets to keep out of all that a run stores, shows or sends.
     pub fn secrets(&self, setup: &Setup) -> Arc<Secrets> {
         let mut known = self.secrets.lock();
@@ -102,8 +127,12 @@ pub(crate) fn variables() -> impl Iterator<Item = (String, String)> {
 
 fn dispatch<'a>(cx: &'a Context<'a>) -> Report {
     let done = match &cx.attempt.node().kind {
+        Kind::Model(model) => return model::perform(cx, model),
+        Kind::Run(command) => command::perform(cx, command),
         Kind::Do(action) => actions::perform(cx, &action.action),
-        kind => Err(Error::internal(format!("a `{}` node needs no worker", kind.key()))),
+        kind @ (Kind::Gate(_) | Kind::Switch(_) | Kind::Use(_)) => {
+            Err(Error::internal(format!("a `{}` node needs no worker", kind.key())))
+        }
     };
     done.map_or_else(Verdict::from, Verdict::from).into()
 }

@@ -1,0 +1,190 @@
+//! A node's way with code: where it starts, and how what it wrote passes the gate and enters its scope.
+//!
+//! A change is always judged from where the node started, never from a draft, so nothing that was
+//! refused can enter in two steps.
+
+use std::sync::Arc;
+
+use pawl_code::gate::{self, Classified, Rules};
+use pawl_code::{Change, Purpose, Workspace, edits};
+use pawl_core::{Cause, Done};
+use pawl_evidence::{Rev, Scope, Writer};
+use pawl_graph::Writes;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::desk::Desk;
+use crate::secrets::suspicious_lines;
+use crate::{Context, Error, Shelf};
+
+/// The code that one attempt works on.
+pub(crate) struct Code<'a> {
+    cx: &'a Context<'a>,
+    pub(crate) workspace: Arc<Workspace>,
+    pub(crate) scope: &'a Scope,
+    /// What the node is given: the scope's head or, for a tester, its line of tests.
+    pub(crate) start: &'a Rev,
+}
+
+/// Work that has passed the gate.
+pub(crate) struct Passed {
+    work: Rev,
+    changes: Vec<Change>,
+    pub(crate) patch: String,
+}
+
+impl<'a> Code<'a> {
+    /// None if the run has no code.
+    pub(crate) fn open(cx: &'a Context<'a>) -> Result<Option<Self>, Error> {
+        let Some(scope) = &cx.attempt.scope else { return Ok(None) };
+        let start = if is_tester(cx) { scope.tests.as_ref().unwrap_or(&scope.base) } else { &scope.head };
+        Ok(Some(Self { cx, workspace: cx.workspace()?, scope, start }))
+    }
+
+    /// Where this attempt takes the work up: at the last refused draft, or else at the start.
+    pub(crate) fn draft(&self) -> &'a Rev {
+        self.cx.attempt.refusals.iter().rev().find_map(|refusal| refusal.draft.as_ref()).unwrap_or(self.start)
+    }
+
+    /// A checkout of the draft, or of what an interrupted try of this attempt left.
+    pub(crate) fn desk(&self, purpose: Purpose) -> Result<Desk<'_>, Error> {
+        let shelved: Option<Rev> = self.cx.io.kept(Shelf::Memo, "draft")?;
+        let rev = shelved.as_ref().unwrap_or(self.draft());
+        Ok(Desk::Checkout(Box::new(self.workspace.checkout(rev, purpose, self.cx.io.cancel())?)))
+    }
+
+    /// Keeps unfinished work for the attempt that will resume this one.
+    pub(crate) fn shelve(&self, desk: &mut Desk) -> Result<(), Error> {
+        let draft = match self.snapshot(desk) {
+            Err(Error::Refused(refusal)) => refusal.draft,
+            other => Some(other?),
+        };
+        self.cx.io.keep(Shelf::Memo, "draft", &draft)
+    }
+
+    /// The code as it now stands at `desk`.
+    pub(crate) fn snapshot(&self, desk: &mut Desk) -> Result<Rev, Error> {
+        match desk {
+            Desk::Checkout(checkout) => Ok(checkout.snapshot(&self.message())?),
+            Desk::Empty { .. } => Ok(self.start.clone()),
+        }
+    }
+
+    /// The draft with an answer's edits made.
+    pub(crate) fn edit(&self, edits: &Value) -> Result<Rev, Error> {
+        let (mirror, draft) = (&self.workspace.mirror, self.draft());
+        let refuse =
+            |why: String| Error::refused(Cause::Write, format!("its edits do not apply: {why}"), None);
+        let edits =
+            Option::<Vec<edits::Edit>>::deserialize(edits).map_err(|error| refuse(error.to_string()))?;
+        let files = mirror.with_tree(draft, |tree| edits::apply(&edits.unwrap_or_default(), tree))?;
+        Ok(mirror.commit(draft, &files.map_err(|error| refuse(error.to_string()))?, &self.message())?)
+    }
+
+    /// The tree of `work`, from another run, as a commit of this attempt.
+    pub(crate) fn redo(&self, work: &Rev) -> Result<Rev, Error> {
+        Ok(self.workspace.mirror.commit_tree(self.start, &work.tree, &self.message())?)
+    }
+
+    fn message(&self) -> String {
+        let attempt = self.cx.attempt;
+        format!("{}, round {}, attempt {}", attempt.path, attempt.values.round, attempt.number)
+    }
+
+    /// Passes `work` through the write gate, or refuses it.
+    pub(crate) fn gate(&self, writes: &Writes, work: &Rev, decision: Option<&str>) -> Result<Passed, Error> {
+        let Self { cx, scope, start, .. } = *self;
+        let mirror = &self.workspace.mirror;
+        let (changes, patch) = (mirror.changes(start, work)?, mirror.diff(start, work)?);
+        if !patch.is_empty() {
+            cx.io.attach("diff", &patch)?;
+        }
+        let refuse = |reason: String, undo: &[_]| match mirror.commit(work, undo, &self.message()) {
+            Ok(draft) => Error::refused(Cause::Write, reason, Some(&draft)),
+            Err(error) => error.into(),
+        };
+
+        let leaks =
+            changes.iter().filter(|change| cx.io.secrets().added(bytes(&change.old), bytes(&change.new)));
+        let (reasons, undo): (Vec<_>, Vec<_>) = leaks
+            .map(|change| {
+                (format!("it wrote a secret into {}", change.path), (change.path.clone(), change.old.clone()))
+            })
+            .unzip();
+        if !reasons.is_empty() {
+            return Err(refuse(reasons.join("\n"), &undo));
+        }
+
+        let kinds = [(writes.tests, "tests"), (writes.stubs, "stubs"), (writes.code, "code")];
+        let kinds = kinds.into_iter().filter(|(allowed, _)| *allowed).map(|(_, kind)| kind.to_owned());
+        let has_written = scope.writers.iter().any(|writer| writer.node == cx.attempt.path.as_str());
+        let rules = Rules {
+            layout: &cx.setup.layout()?,
+            writes: &kinds.chain(writes.globs.iter().cloned()).collect::<Vec<_>>(),
+            exports: writes.exports.as_deref(),
+            locked: scope.oracle.as_ref().is_some_and(|oracle| oracle.locked),
+            must_change: !has_written
+                && decision == cx.attempt.node().item_outcomes.first().map(String::as_str),
+        };
+        if let Err(refused) = mirror.with_tree(start, |before| gate::judge(&changes, before, &rules))? {
+            return Err(refuse(refused.to_string(), &refused.undo));
+        }
+        Ok(Passed { work: work.clone(), changes, patch })
+    }
+
+    /// Makes `done` carry the scope with this work in it.
+    pub(crate) fn accept(&self, passed: Passed, model: Option<&str>, done: &mut Done) -> Result<(), Error> {
+        let Passed { work, changes, .. } = passed;
+        let mut scope = self.scope.clone();
+        if !changes.is_empty() {
+            done.summary = self.workspace.mirror.summary(self.start, &work)?;
+            if let Some(oracle) = &mut scope.oracle {
+                let writes_tests = self.cx.attempt.node().writes().is_some_and(|writes| writes.tests);
+                let voids = is_tester(self.cx)
+                    || writes_tests
+                        && self.parts(self.start, &changes)?.iter().any(Classified::touches_tests);
+                oracle.locked &= !voids;
+            }
+            if is_tester(self.cx) {
+                scope.head = self.workspace.merge_tests(self.scope, &work)?;
+                scope.tests = Some(work);
+            } else {
+                scope.head = work;
+            }
+            let writer = Writer { node: self.cx.attempt.path.to_string(), model: model.map(String::from) };
+            if !scope.writers.contains(&writer) {
+                scope.writers.push(writer);
+            }
+        }
+        // A loop that resets this node drops its notices and keeps its code, so look at the whole scope.
+        done.notices.extend(credentials(&self.workspace.mirror.changes(&scope.base, &scope.head)?));
+        done.scope = (scope != *self.scope).then_some(scope);
+        Ok(())
+    }
+
+    /// Sorts changes to `from` into tests, harness and code.
+    pub(crate) fn parts(&self, from: &Rev, changes: &[Change]) -> Result<Vec<Classified>, Error> {
+        let layout = self.cx.setup.layout()?;
+        Ok(self.workspace.mirror.with_tree(from, |before| gate::parts(changes, before, &layout))?)
+    }
+}
+
+/// Whether the node writes tests but no code, and so never works on the implementation.
+pub(crate) fn is_tester(cx: &Context) -> bool {
+    cx.attempt.node().writes().is_some_and(|writes| writes.tests && !writes.code)
+}
+
+/// A notice for each file to which a change adds what looks like a credential. It never repeats the text.
+pub(crate) fn credentials(changes: &[Change]) -> impl Iterator<Item = String> {
+    changes.iter().filter_map(|Change { path, old, new }| {
+        let lines =
+            suspicious_lines(&String::from_utf8_lossy(bytes(old)), &String::from_utf8_lossy(bytes(new)));
+        let lines: Vec<_> = lines.iter().take(10).map(usize::to_string).collect();
+        (!lines.is_empty())
+            .then(|| format!("{path} seems to hold a credential, on line {}", lines.join(", ")))
+    })
+}
+
+fn bytes(file: &Option<pawl_code::File>) -> &[u8] {
+    file.as_ref().map_or(&[], |file| &file.bytes)
+}

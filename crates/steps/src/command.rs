@@ -1,0 +1,133 @@
+//! A `run` node. Values reach its process as arguments, variables or input, and never as shell text.
+
+use pawl_code::{Project, Purpose};
+use pawl_core::{Done, FaultKind};
+use pawl_graph::{Command, Decision, Program};
+use pawl_sandbox::{Backend, Exit, Finished, Jail, Process};
+use serde_json::{Value, json};
+
+use crate::change::Code;
+use crate::desk::Desk;
+use crate::text::{cut, headline};
+use crate::{Context, Error};
+
+/// The most of each stream that goes into the node's output. Escaped as JSON, both still fit its limit.
+const OUTPUT_BYTES: usize = 1 << 20;
+
+/// The most of a stream that a fault shows.
+const SHOWN_BYTES: usize = 2_000;
+
+pub(crate) fn perform<'a>(cx: &'a Context<'a>, command: &Command) -> Result<Done, Error> {
+    let code = Code::open(cx)?;
+    let mut desk = match &code {
+        Some(code) => code.desk(if command.writes.is_some() { Purpose::Agent } else { Purpose::Check })?,
+        None => Desk::empty(cx)?,
+    };
+    let mut jail = desk.jail(false);
+    let process = process(cx, command, &mut jail)?;
+    let finished = jail.stream(&process, cx.io.cancel(), &mut |line| cx.io.progress(line))?;
+    for (name, text) in [("stdout", &finished.stdout), ("stderr", &finished.stderr)] {
+        if !text.is_empty() {
+            cx.io.attach(name, text)?;
+        }
+    }
+
+    let status = match finished.exit {
+        Exit::Code(code) => code,
+        Exit::Signal(signal) => 128 + signal,
+        Exit::Cancelled => return Err(Error::Stopped),
+        Exit::TimedOut => {
+            let cause = format!("the command ran for over {}", pawl_graph::duration::format(process.timeout));
+            return Err(
+                Error::new(FaultKind::Timeout, cause).with_hint("Raise the node's `timeout`".to_owned())
+            );
+        }
+    };
+    let shown = |text: &str, bytes| cut(&cx.io.secrets().redact(text), bytes).into_owned();
+    let mut done = if command.decides {
+        decision(cx, status, &finished).map_err(|why| {
+            let printed = shown(&format!("{}{}", finished.stdout, finished.stderr), SHOWN_BYTES);
+            Error::new(
+                FaultKind::Schema,
+                format!("the command gave no decision: {why}\nIt printed: {printed}"),
+            )
+        })?
+    } else {
+        let (stdout, stderr) = (shown(&finished.stdout, OUTPUT_BYTES), shown(&finished.stderr, OUTPUT_BYTES));
+        let last_words = [&stderr, &stdout].into_iter().find_map(|text| text.trim_end().lines().last());
+        let summary = match (status, last_words) {
+            (0, _) => String::new(),
+            (_, None) => format!("exit {status}"),
+            (_, Some(words)) => format!("exit {status}: {}", headline(words)),
+        };
+        let output = json!({"code": status, "stdout": stdout, "stderr": stderr});
+        Done { summary, ..Done::new(if status == 0 { "passed" } else { "failed" }, output) }
+    };
+
+    if let (Some(code), Some(writes)) = (&code, &command.writes) {
+        // A formatter that finds nothing to change has decided nothing, and so is not refused for it.
+        let decision = command.decides.then_some(done.outcome.as_str());
+        let change = code.gate(writes, &code.snapshot(&mut desk)?, decision)?;
+        code.accept(change, None, &mut done)?;
+    }
+    Ok(done)
+}
+
+/// What to run, with `jail` loosened as far as the node asks.
+fn process(cx: &Context, command: &Command, jail: &mut Jail) -> Result<Process, Error> {
+    let values = &cx.attempt.values;
+    let mut process = match &command.program {
+        Program::Argv(words) => {
+            Process::new(words.iter().map(|word| word.render(values)).collect::<Result<Vec<_>, _>>()?)
+        }
+        Program::Shell(script) => Process::new(["sh", "-c", script]),
+        Program::Declared(name) => declared(cx, name, jail)?,
+    };
+    process.timeout = cx.timeout(process.timeout);
+    for (name, value) in &command.env {
+        process.env.insert(name.clone(), value.render(values)?);
+    }
+    if let Some(stdin) = &command.stdin {
+        process.stdin = stdin.render(values)?.into();
+    }
+    jail.network |= command.network;
+    if command.sandbox_off {
+        jail.backend = Backend::Off;
+        // It acts as the user, so it gets the user's variables, less the keys of pawl and its models.
+        let keys = cx.setup.roles.secrets(&cx.steps.machine);
+        let own = |name: &str| name.starts_with("PAWL_") || ["PWD", "OLDPWD"].contains(&name);
+        let variables = crate::steps::variables();
+        jail.env.extend(
+            variables.filter(|(name, value)| !own(name) && !keys.iter().any(|key| key == value.trim())),
+        );
+    }
+    Ok(process)
+}
+
+/// One of the project's commands, with its own folder, variables and limits.
+fn declared(cx: &Context, name: &str, jail: &mut Jail) -> Result<Process, Error> {
+    let (part, command) = cx.setup.project.command(name).ok_or_else(|| {
+        Error::configuration(format!("the project has no command `{name}`"))
+            .with_hint(format!("Add it under `commands` in {}", Project::FILE))
+    })?;
+    jail.network = command.network;
+    let env = command.env.clone().into_iter().collect();
+    Ok(Process {
+        env,
+        timeout: command.timeout(),
+        folder: part.root.into(),
+        ..Process::new(command.run.argv())
+    })
+}
+
+fn decision(cx: &Context, status: i32, finished: &Finished) -> Result<Done, String> {
+    if status != 0 {
+        return Err(format!("it exited with {status}"));
+    }
+    let answer: Value =
+        serde_json::from_str(&finished.stdout).map_err(|error| format!("its output is not JSON: {error}"))?;
+    match cx.attempt.node().read_answer(&answer)? {
+        Decision::Made { outcome, output } => Ok(Done::new(outcome, output)),
+        Decision::NotMet { reason } => Err(reason),
+    }
+}

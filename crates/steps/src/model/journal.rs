@@ -1,0 +1,45 @@
+//! Replays an accepted answer at no cost. The key covers all that could have changed the answer.
+
+use pawl_evidence::Digest;
+use pawl_graph::Model;
+use serde_json::json;
+
+use super::{Answered, Job, VALIDATOR, brief, is_validated};
+use crate::{Error, Shelf};
+
+/// The key of this node's answer. It leaves refusals out: they led to the answer, and a replay needs none.
+pub(super) fn key(job: &Job) -> Result<String, Error> {
+    let Job { cx, model, code, material } = job;
+    let Model { agent, role, escalate, require, subagent, .. } = model;
+    let roles = [Some(role.as_str()), escalate.as_deref(), is_validated(model).then_some(VALIDATOR)];
+    let bindings = roles.into_iter().flatten().map(|role| cx.setup.roles.get(role));
+    let checks: Vec<_> =
+        require.iter().map(|requirement| requirement.check.as_ref().map(ToString::to_string)).collect();
+    let covered = json!({
+        "node": [cx.attempt.path, cx.attempt.values.round, agent, subagent],
+        "system": brief::system(cx, model),
+        "prompt": brief::prompt(cx, model, material, &[])?,
+        "schema": job.schema(),
+        "checks": checks,
+        "bindings": bindings.collect::<Result<Vec<_>, _>>()?,
+        // The base holds the instructions that an agent is given.
+        "trees": code.as_ref().map(|code| [&code.scope.base.tree, &code.start.tree]),
+        "trusted": cx.setup.agent_settings,
+    });
+    Ok(Digest::of(covered.to_string()).to_string())
+}
+
+/// The answer to replay, with its edits made again on this run's code.
+pub(super) fn recall(job: &Job, key: &str) -> Result<Option<Answered>, Error> {
+    let Job { cx, code, .. } = job;
+    if cx.setup.fresh || !cx.attempt.refusals.is_empty() {
+        return Ok(None);
+    }
+    let Some(mut answered) = cx.io.kept::<Answered>(Shelf::Journal, key)? else { return Ok(None) };
+    if let (Some(code), Some(work)) = (code, &answered.work) {
+        // The edits may be in another repository's mirror, or have been collected since.
+        let Ok(work) = code.redo(work) else { return Ok(None) };
+        answered.work = Some(work);
+    }
+    Ok(Some(answered))
+}

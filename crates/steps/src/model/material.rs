@@ -1,0 +1,218 @@
+//! What goes with a prompt: the rules that apply, the change so far, pawl's evidence, and files to read.
+
+use std::collections::BTreeMap;
+
+use pawl_code::gate::{Globs, Part};
+use pawl_evidence::{Counts, Purpose, Receipt, Record, Scope};
+use pawl_graph::Model;
+use pawl_models::Instructions;
+
+use super::brief::notes;
+use super::prompt::{ROOM, bullets};
+use crate::change::{Code, is_tester};
+use crate::rules::Rule;
+use crate::{Context, Error};
+
+/// The longest diff that leaves room in a prompt for all else.
+const LONGEST_DIFF: usize = ROOM / 4 * 3;
+
+/// Past this many, each file's share of a prompt would say nothing.
+const MOST_FILES: usize = 500;
+
+/// Something that is shown to the model, under a title.
+pub(super) struct Attachment {
+    pub(super) title: String,
+    pub(super) text: String,
+    /// Whether it must not be cut.
+    pub(super) whole: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Material<'a> {
+    pub(super) rules: Vec<&'a Rule>,
+    pub(super) attachments: Vec<Attachment>,
+    /// The scope's diff, if the node is shown it.
+    pub(super) diff: String,
+    /// The paths that are shown, in the diff or whole.
+    shown: Vec<String>,
+}
+
+impl<'a> Material<'a> {
+    pub(super) fn gather(cx: &'a Context, model: &Model, code: Option<&Code>) -> Result<Self, Error> {
+        let mut material = Self::default();
+        if let Some(code) = code {
+            let reviews = model.reviews.is_some();
+            if model.writes.is_some() && !is_tester(cx) || reviews {
+                material.locked_tests(code.scope);
+            }
+            if reviews {
+                material.evidence(cx, code.scope);
+            }
+            if reviews || model.diff {
+                material.change(code, reviews)?;
+            }
+            if is_tester(cx) {
+                let rest = code.workspace.mirror.diff(code.start, &code.scope.head)?;
+                material.attach("The implementation so far, which your files leave out", rest, false);
+            }
+            material.files(cx, model, code)?;
+        }
+
+        let tree =
+            code.filter(|_| model.agent).map(|code| code.workspace.mirror.files(code.start)).transpose()?;
+        let in_play = tree.as_deref().unwrap_or(&material.shown);
+        for rule in &cx.setup.rules {
+            if rule.applies(&model.role, [&cx.setup.workflow, &cx.attempt.workflow.name], in_play)? {
+                cx.io.attach(&format!("rules/{}", rule.name), &rule.text)?;
+                material.rules.push(rule);
+            }
+        }
+        Ok(material)
+    }
+
+    fn attach(&mut self, title: impl Into<String>, text: String, whole: bool) {
+        self.attachments.push(Attachment { title: title.into(), text, whole });
+    }
+
+    fn locked_tests(&mut self, scope: &Scope) {
+        if let Some(oracle) = scope.oracle.as_ref().filter(|oracle| oracle.locked) {
+            self.attach(
+                "The locked tests, which pawl saw fail without the code",
+                oracle.tests.join("\n"),
+                false,
+            );
+        }
+    }
+
+    fn evidence(&mut self, cx: &Context, scope: &Scope) {
+        let mut latest = BTreeMap::new();
+        for record in &cx.attempt.evidence {
+            if let Record::Receipt(receipt) = record
+                && receipt.tree == scope.head.tree
+                && receipt.purpose != Purpose::Measure
+            {
+                latest.insert((receipt.purpose == Purpose::Mutate, &receipt.name), receipt);
+            }
+        }
+        let receipts = bullets(latest.into_values().map(describe));
+        self.attach(
+            "What pawl ran on this code",
+            if receipts.is_empty() { "Nothing.".into() } else { receipts },
+            true,
+        );
+        self.attach("What pawl noticed", notes(&cx.attempt.notices), false);
+    }
+
+    /// The scope's diff, in the parts that the write gate tells apart.
+    fn change(&mut self, code: &Code, whole: bool) -> Result<(), Error> {
+        let (mirror, Scope { base, head, tests, .. }) = (&code.workspace.mirror, code.scope);
+        let mut parts: BTreeMap<&[Part], Vec<String>> = BTreeMap::new();
+        let files = code.parts(base, &mirror.changes(base, head)?)?;
+        for file in &files {
+            parts.entry(&file.parts).or_default().push(file.path.clone());
+            self.shown.push(file.path.clone());
+        }
+        for (parts, paths) in parts {
+            let diff = mirror.diff_of(base, head, &paths)?;
+            self.diff += &diff;
+            self.attach(format!("The change: {}", name(parts)), diff, whole);
+        }
+        if files.is_empty() {
+            self.attach("The change", "No file has changed.".into(), true);
+        }
+
+        if let Some(tests) = tests.as_ref().filter(|_| whole) {
+            let written = code.parts(base, &mirror.changes(base, tests)?)?;
+            let stubs: Vec<_> =
+                written.into_iter().filter(|file| file.touches_code()).map(|file| file.path).collect();
+            if !stubs.is_empty() {
+                let diff = mirror.diff_of(base, tests, &stubs)?;
+                self.diff += &diff;
+                self.attach(
+                    "The tester's stubs, as they were before the code was written over them",
+                    diff,
+                    true,
+                );
+            }
+        }
+        if whole { fits_whole(&self.diff) } else { Ok(()) }
+    }
+
+    /// The files that `read` names, as they are in the draft.
+    fn files(&mut self, cx: &Context, model: &Model, code: &Code) -> Result<(), Error> {
+        if model.read.is_empty() {
+            return Ok(());
+        }
+        let mirror = &code.workspace.mirror;
+        let patterns =
+            model.read.iter().map(|glob| glob.render(&cx.attempt.values)).collect::<Result<Vec<_>, _>>()?;
+        let (globs, all) = (Globs::new(&patterns)?, mirror.files(code.draft())?);
+        let paths: Vec<_> = all.iter().filter(|path| globs.cover(path)).collect();
+        if paths.len() > MOST_FILES {
+            return Err(Error::policy(format!(
+                "`read` names {} files, and the limit is {MOST_FILES}",
+                paths.len()
+            ))
+            .with_hint("Narrow its globs, or use an `agent`, which reads what it needs".to_owned()));
+        }
+        if paths.is_empty() {
+            self.attach("Files", format!("No file matches {}", patterns.join(" or ")), true);
+        }
+        for path in paths {
+            let bytes = mirror.read(code.draft(), path)?.map(|file| file.bytes).unwrap_or_default();
+            let text = match String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}') {
+                text if text.contains('\0') => format!("[a binary file of {} bytes]", bytes.len()),
+                text if text.trim().is_empty() => "[an empty file]".into(),
+                text => text.into(),
+            };
+            self.attach(format!("The file {}", path.escape_debug()), text, false);
+            self.shown.push(path.clone());
+        }
+        Ok(())
+    }
+}
+
+/// Refuses a diff that a judge could not be shown all of.
+pub(super) fn fits_whole(diff: &str) -> Result<(), Error> {
+    if diff.len() <= LONGEST_DIFF {
+        return Ok(());
+    }
+    Err(Error::policy(format!(
+        "the diff has {} bytes, and at most {LONGEST_DIFF} can be judged whole",
+        diff.len()
+    ))
+    .with_hint("Ask for a smaller change, or keep generated files out of it".to_owned()))
+}
+
+/// The project's files for agents, as they are at the base, where no node can have changed them.
+pub(super) fn instructions(cx: &Context, code: &Code) -> Result<Instructions, Error> {
+    let files = code.workspace.mirror.with_tree(&code.scope.base, |tree| {
+        let wanted = tree.paths().iter().filter(|path| Instructions::wants(path));
+        wanted.filter_map(|path| Some((path.clone(), tree.file(path)?.bytes))).collect()
+    })?;
+    Ok(Instructions { files, trusted: cx.setup.agent_settings })
+}
+
+fn name(parts: &[Part]) -> String {
+    let name = |part: &Part| match part {
+        Part::Tests => "tests",
+        Part::Harness => "what decides how checks run",
+        Part::Code => "code",
+        Part::Instructions => "instructions to agents",
+    };
+    if parts.is_empty() {
+        return "comments, lock files and development dependencies".into();
+    }
+    parts.iter().map(name).collect::<Vec<_>>().join(" and ")
+}
+
+fn describe(Receipt { name, command, passed, counts, .. }: &Receipt) -> String {
+    let counts = counts.map(|Counts { passed, failed, errored, skipped }| {
+        format!(" ({passed} passed, {failed} failed, {errored} errored, {skipped} skipped)")
+    });
+    format!(
+        "{name}, `{command}`: {}{}",
+        if *passed { "passed" } else { "failed" },
+        counts.unwrap_or_default()
+    )
+}

@@ -1,0 +1,299 @@
+//! An `ask` or `agent` node. An answer is bought once, stored, and then judged, cheapest stage first.
+
+mod brief;
+mod caller;
+mod journal;
+mod limit;
+mod material;
+mod prompt;
+mod review;
+mod validator;
+
+use std::fs;
+
+use pawl_code::{Purpose, edits};
+use pawl_core::{Artifact, Cause, Done, FaultKind, Report, Usage, Verdict};
+use pawl_evidence::Rev;
+use pawl_graph::{Decision, Model, Values};
+use pawl_models::Kind;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use self::caller::{Caller, Question};
+use self::material::Material;
+use crate::change::Code;
+use crate::desk::Desk;
+use crate::text::{counted, headline};
+use crate::{Context, Error, Shelf};
+
+/// The role that judges requirements that have no `check`.
+pub(crate) const VALIDATOR: &str = "validator";
+
+/// A worker's answer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Answered {
+    answer: Value,
+    /// The binding and model that gave it.
+    model: String,
+    /// The code as a writer left it.
+    work: Option<Rev>,
+}
+
+/// What an attempt that resumes this one needs, so as not to buy the answer again.
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    answered: Answered,
+    /// What it cost, until that has been reported.
+    usage: Usage,
+    artifacts: Vec<Artifact>,
+}
+
+/// Where an answer came from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Source {
+    Worker,
+    Journal,
+    /// The same reviewer's refusal of the same tree.
+    Repeat,
+}
+
+/// One attempt of a model node.
+struct Job<'a> {
+    cx: &'a Context<'a>,
+    model: &'a Model,
+    /// None if the node uses no code, or the run has none.
+    code: Option<Code<'a>>,
+    material: Material<'a>,
+}
+
+/// Whether the node has a requirement that only a validator can judge.
+pub(crate) fn is_validated(model: &Model) -> bool {
+    model.require.iter().any(|requirement| requirement.check.is_none())
+}
+
+/// Whether the node makes no sense without a repository.
+pub(crate) fn needs_code(model: &Model) -> bool {
+    model.writes.is_some() || model.reviews.is_some() || model.diff || !model.read.is_empty()
+}
+
+pub(crate) fn perform<'a>(cx: &'a Context<'a>, model: &'a Model) -> Report {
+    let mut caller = Caller::new(cx);
+    let result = Job::new(cx, model).and_then(|job| job.run(&mut caller));
+    let replayed = matches!(result, Ok((_, Source::Journal)));
+    let mut verdict = result.map_or_else(Verdict::from, |(done, _)| done.into());
+    if !matches!(verdict, Verdict::Stopped | Verdict::Deferred { .. }) {
+        // There is no folder unless the binding kept a conversation.
+        let _ = fs::remove_dir_all(caller.state());
+    } else if let Err(error) = mark_reported(cx) {
+        verdict = error.into();
+    }
+    Report { usage: caller.usage, model: caller.model, replayed, ..verdict.into() }
+}
+
+/// This attempt's report carries the cost of a saved answer, so the one that resumes it must not.
+fn mark_reported(cx: &Context) -> Result<(), Error> {
+    match cx.io.kept::<Saved>(Shelf::Memo, "answer")? {
+        Some(saved) => cx.io.keep(Shelf::Memo, "answer", &Saved { usage: Usage::default(), ..saved }),
+        None => Ok(()),
+    }
+}
+
+impl<'a> Job<'a> {
+    fn new(cx: &'a Context<'a>, model: &'a Model) -> Result<Self, Error> {
+        let code = if model.agent || needs_code(model) { Code::open(cx)? } else { None };
+        Ok(Self { cx, model, material: Material::gather(cx, model, code.as_ref())?, code })
+    }
+
+    fn run(&self, caller: &mut Caller) -> Result<(Done, Source), Error> {
+        let key = journal::key(self)?;
+        let (answered, source) = self.answer(caller, &key)?;
+        caller.model = Some(answered.model.clone());
+        let mut done = self.judge(caller, &answered, source)?;
+
+        if let (Some(_), Some(code)) = (self.model.reviews, &self.code) {
+            done.evidence.push(review::record(self.cx, code.scope, &answered, &done)?);
+        }
+        if source == Source::Repeat {
+            done.summary = "the same tree as before, so the same answer".into();
+        }
+        self.cx.io.keep(Shelf::Journal, &key, &answered)?;
+        Ok((done, source))
+    }
+
+    /// The answer from wherever it costs least.
+    fn answer(&self, caller: &mut Caller, key: &str) -> Result<(Answered, Source), Error> {
+        let Self { cx, model, code, .. } = self;
+        if let Some(Saved { answered, usage, artifacts }) = cx.io.kept(Shelf::Memo, "answer")? {
+            caller.usage += usage;
+            cx.io.adopt(artifacts);
+            return Ok((answered, Source::Worker));
+        }
+        let spec = cx.setup.roles.get(self.role())?;
+        if let (Some(reviews), Some(code)) = (model.reviews, code) {
+            review::admit(reviews, code.scope, &spec.label())?;
+            if let Some(answered) = review::earlier_refusal(cx, code.scope)? {
+                return Ok((answered, Source::Repeat));
+            }
+        }
+        if let Some(answered) = journal::recall(self, key)? {
+            cx.io.attach("prompt", &brief::prompt(cx, model, &self.material, &[])?)?;
+            return Ok((answered, Source::Journal));
+        }
+        limit::wait_out(&cx.io, spec)?;
+        Ok((self.ask(caller)?, Source::Worker))
+    }
+
+    fn role(&self) -> &'a str {
+        self.model.escalate.as_ref().filter(|_| self.cx.attempt.escalated).unwrap_or(&self.model.role)
+    }
+
+    fn schema(&self) -> Value {
+        let mut schema = self.cx.attempt.node().answer_schema();
+        if self.gives_edits() {
+            schema["properties"]["edits"] = json!({"type": "array", "items": edits::schema()});
+            schema["required"] = json!(["decision", "output", "edits"]);
+        }
+        schema
+    }
+
+    fn gives_edits(&self) -> bool {
+        !self.model.agent && self.model.writes.is_some() && self.code.is_some()
+    }
+
+    /// Calls the worker, and stores its answer before anything judges it.
+    fn ask(&self, caller: &mut Caller) -> Result<Answered, Error> {
+        let Self { cx, model, code, material } = self;
+        let node = cx.attempt.node();
+        let question = Question {
+            kind: if model.agent { Kind::Agent } else { Kind::Ask },
+            role: self.role(),
+            system: brief::system(cx, model),
+            prompt: brief::prompt(cx, model, material, &cx.attempt.refusals)?,
+            schema: self.schema(),
+            accept: &|answer| node.read_answer(answer).map(drop),
+            subagent: model.subagent.clone(),
+        };
+        let mut desk = match code {
+            Some(code) => {
+                caller.instructions = material::instructions(cx, code)?;
+                code.desk(Purpose::Agent)?
+            }
+            None => Desk::empty(cx)?,
+        };
+        let result = caller.call(&desk.jail(!model.agent || model.reviews.is_some()), question);
+        let drafts = code.as_ref().filter(|_| model.agent && model.writes.is_some());
+        if let (Some(code), Err(Error::Stopped | Error::Deferred { .. })) = (drafts, &result) {
+            code.shelve(&mut desk)?;
+        }
+        let answer = result?;
+        let work = drafts.map(|code| code.snapshot(&mut desk)).transpose()?;
+
+        let answered = Answered { answer, model: caller.model.clone().unwrap_or_default(), work };
+        let saved = Saved { answered, usage: caller.usage, artifacts: cx.io.artifacts() };
+        cx.io.keep(Shelf::Memo, "answer", &saved)?;
+        Ok(saved.answered)
+    }
+
+    fn judge(&self, caller: &mut Caller, answered: &Answered, source: Source) -> Result<Done, Error> {
+        let Self { cx, model, code, .. } = self;
+        let mut done = match cx.attempt.node().read_answer(&answered.answer) {
+            Ok(Decision::Made { outcome, output }) => {
+                Done { summary: summary(&output), ..Done::new(outcome, output) }
+            }
+            Ok(Decision::NotMet { reason }) => {
+                return Err(Error::new(
+                    FaultKind::NotMet,
+                    format!("the agent says that it cannot do this: {reason}"),
+                ));
+            }
+            Err(why) => {
+                let cause =
+                    format!("the answer does not fit the schema: {why}\nThe answer was: {}", answered.answer);
+                return Err(Error::new(FaultKind::Schema, cause));
+            }
+        };
+        if let (Some(reviews), Some(code)) = (model.reviews, code) {
+            review::admit(reviews, code.scope, &answered.model)?;
+        }
+        let work = match (code, &answered.work) {
+            (Some(code), None) if self.gives_edits() => Some(code.edit(&answered.answer["edits"])?),
+            (_, work) => work.clone(),
+        };
+
+        self.check(&done, work.as_ref())?;
+        let change = match (code, &model.writes, &work) {
+            (Some(code), Some(writes), Some(work)) => Some(code.gate(writes, work, Some(&done.outcome))?),
+            _ => None,
+        };
+        if source == Source::Worker {
+            let diff = change.as_ref().map_or(&self.material.diff, |change| &change.patch);
+            self.validate(caller, answered, diff, work.as_ref())?;
+        }
+        if let (Some(code), Some(change)) = (code, change) {
+            code.accept(change, Some(&answered.model), &mut done)?;
+        }
+        Ok(done)
+    }
+
+    /// Refuses an answer that fails a requirement's `check`, naming every one that it fails.
+    fn check(&self, done: &Done, draft: Option<&Rev>) -> Result<(), Error> {
+        let values = Values {
+            output: Some(Value::clone(&done.output)),
+            decision: Some(done.outcome.clone()),
+            diff: Some(self.cx.io.secrets().redact(&self.material.diff).into()),
+            ..self.cx.attempt.values.clone()
+        };
+        let broken = self.model.require.iter().filter_map(|requirement| {
+            let breaks = format!("it breaks `{}`: {}", requirement.id, requirement.rule);
+            match requirement.check.as_ref()?.holds(&values) {
+                Ok(true) => None,
+                Ok(false) => Some(breaks),
+                Err(error) => Some(format!("{breaks} ({error})")),
+            }
+        });
+        match broken.collect::<Vec<_>>().join("\n") {
+            broken if broken.is_empty() => Ok(()),
+            broken => {
+                let answer = json!({"decision": done.outcome, "output": done.output});
+                Err(Error::refused(Cause::Check, format!("{broken}\nThe answer was: {answer}"), draft))
+            }
+        }
+    }
+
+    /// Refuses an answer in which the validator finds a break of a requirement that has no `check`.
+    fn validate(
+        &self,
+        caller: &mut Caller,
+        answered: &Answered,
+        diff: &str,
+        draft: Option<&Rev>,
+    ) -> Result<(), Error> {
+        let Self { cx, model, material, .. } = self;
+        let requirements: Vec<_> =
+            model.require.iter().filter(|requirement| requirement.check.is_none()).collect();
+        if requirements.is_empty() {
+            return Ok(());
+        }
+        material::fits_whole(diff)?;
+        let prompt = brief::prompt(cx, model, material, &[])?;
+        let diff = cx.io.secrets().redact(diff);
+        let case = validator::Case { requirements, prompt: &prompt, answer: &answered.answer, diff: &diff };
+        match validator::validate(caller, &Desk::empty(cx)?.jail(true), &case)? {
+            Some(reason) => Err(Error::refused(Cause::Validator, reason, draft)),
+            None => Ok(()),
+        }
+    }
+}
+
+/// One line about an output, where its fields have the usual names.
+fn summary(output: &Value) -> String {
+    match output["findings"].as_array().map(Vec::len) {
+        Some(0) => "no findings".into(),
+        Some(count) => counted(count, "finding"),
+        None => ["summary", "reason"]
+            .iter()
+            .find_map(|field| output[field].as_str())
+            .map(headline)
+            .unwrap_or_default(),
+    }
+}
