@@ -8,7 +8,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use pawl_evidence::{Oid, Rev};
-use pawl_ledger::{Ledger, Limits, Place, Ran, Snapshot, Workshop};
+use pawl_ledger::{Ledger, Limits, Place, Ran, Site, Snapshot, Workshop};
 use pawl_store::{KeySource, Store};
 use serde_json::{Value, json};
 
@@ -26,11 +26,11 @@ impl Workshop for Scripted {
         Ok(Place { folder: folder.into(), repository: folder.into() })
     }
 
-    fn snapshot(&self, _: &Path, _: &[String]) -> Result<Snapshot, pawl_ledger::Error> {
+    fn snapshot(&self, _: &Site, _: &[String]) -> Result<Snapshot, pawl_ledger::Error> {
         Ok(Snapshot { rev: Rev { commit: Oid("0".repeat(40)), tree: Oid("1".repeat(40)) }, missing: vec![] })
     }
 
-    fn run(&self, _: &Path, _: &Rev, _: &str, _: Duration) -> Result<Ran, pawl_ledger::Error> {
+    fn run(&self, _: &Site, _: &Rev, _: &str, _: Duration) -> Result<Ran, pawl_ledger::Error> {
         Ok(Ran { exit: Some(0), log: String::new(), sandbox: "scripted".into() })
     }
 }

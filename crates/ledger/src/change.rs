@@ -3,7 +3,6 @@
 //! Snapshots are taken and commands run between transactions, so that neither holds up the store. The
 //! transaction that follows checks everything again.
 
-use std::path::PathBuf;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use pawl_evidence::{Digest, Purpose, Receipt, Record};
@@ -16,7 +15,7 @@ use crate::ledger::Call;
 use crate::request::{Create, Target};
 use crate::rules::{Case, Halt, Made, Move, Seen};
 use crate::storage::{Space, Used};
-use crate::{Decision, Reply, Snapshot, TaskView};
+use crate::{Decision, Reply, Site, Snapshot, TaskView};
 
 /// How much of the end of its log a `verify` gives back, in bytes.
 const TAIL: usize = 4096;
@@ -24,7 +23,7 @@ const TAIL: usize = 4096;
 /// Where one transaction on a task got to.
 enum Step {
     Replayed(Box<TaskView>),
-    Look(PathBuf, Vec<String>),
+    Look(Site, Vec<String>),
     Made(Box<(Case, Decision)>),
 }
 
@@ -32,8 +31,9 @@ impl Call<'_> {
     pub(crate) fn create(&self, Create { plan, prerequisites, keyed }: Create) -> Result<Reply> {
         let mut missing = Vec::new();
         if !plan.files.is_empty() && self.read(|space| space.used(&keyed.key))?.is_none() {
-            let folder = self.read(|space| space.board())?.place.folder;
-            missing = self.ledger.workshop.snapshot(&folder, &plan.files)?.missing;
+            let board = self.read(|space| space.board())?.place.folder;
+            missing =
+                self.ledger.workshop.snapshot(&Site { work: board.clone(), board }, &plan.files)?.missing;
         }
         if !missing.is_empty() {
             let message = format!("the board's folder has no file {}, or git ignores it", missing.join(", "));
@@ -53,8 +53,8 @@ impl Call<'_> {
         let view = loop {
             match (self.step(target, asked, files.as_ref())?, files) {
                 (Step::Replayed(view), _) => break view,
-                (Step::Look(folder, required), _) => {
-                    files = Some(self.ledger.workshop.snapshot(&folder, &required)?);
+                (Step::Look(site, required), _) => {
+                    files = Some(self.ledger.workshop.snapshot(&site, &required)?);
                 }
                 (Step::Made(made), Some(files)) if matches!(asked, Move::Verify) => {
                     break self.run(target, &made.0, made.1, &files)?;
@@ -81,7 +81,7 @@ impl Call<'_> {
                 {
                     Ok(made) => made,
                     Err(Halt::Refused(refusal)) => return Err(refusal),
-                    Err(Halt::Look(folder)) => return Ok(Step::Look(folder, case.work.plan.files)),
+                    Err(Halt::Look) => return Ok(Step::Look(case.site(), case.work.plan.files)),
                 };
             let decision = self.decision(&case, made);
             space.put_case(&case, &decision)?;
@@ -101,7 +101,7 @@ impl Call<'_> {
     ) -> Result<Box<TaskView>> {
         let plan = &begun.work.plan;
         let timeout = Duration::from_secs(plan.timeout);
-        let ran = self.ledger.workshop.run(&begun.folder(), &files.rev, &plan.command, timeout)?;
+        let ran = self.ledger.workshop.run(&begun.site(), &files.rev, &plan.command, timeout)?;
         let receipt = Receipt {
             tree: files.rev.tree.clone(),
             purpose: Purpose::Check,

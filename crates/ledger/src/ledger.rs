@@ -12,6 +12,9 @@ use crate::storage::{self, Space};
 use crate::task::{Actor, Board};
 use crate::{Grant, OPERATIONS, Operation, Place, Reply, Workshop};
 
+/// The variable in which a process is given its token.
+pub const TOKEN_VARIABLE: &str = "PAWL_TOKEN";
+
 const LEAD: &str = "lead";
 
 /// The ledger in one store. It holds no state of its own, so any number of processes may share one.

@@ -64,7 +64,8 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
             "verify",
             Who::Owner,
             "Run the task's command on a snapshot of your folder, and keep the receipt. Uncommitted files are \
-             included. It returns when the command ends; `receipt.passed` is the result. Repeat it until it \
+             included. It returns when the command ends; `receipt.passed` is the result. If the call \
+             times out, the command goes on, and `state` will have the receipt. Repeat it until it \
              passes, then `deliver`.",
             |call, target: Target| call.change(&target, &Move::Verify),
         ),

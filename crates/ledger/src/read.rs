@@ -6,15 +6,20 @@ use serde_json::json;
 use crate::arguments::Page;
 use crate::error::{Code, Result, refuse};
 use crate::ledger::Call;
-use crate::prerequisites::Obstacles;
 use crate::request::{Log, Tasks};
 use crate::storage::Space;
-use crate::task::Task;
-use crate::{Excerpt, Listing, Reply, State, Summary, TaskView};
+use crate::{Excerpt, Ledger, Listing, Reply, State, Summary, TaskView};
 
 /// The most records that `state` gives, and the most bytes of them.
 const RECORDS: usize = 20;
 const RECORD_BYTES: usize = 48 << 10;
+
+impl Ledger<'_> {
+    /// Every board, whole, for whoever owns the store. No token is needed, so no operation offers this.
+    pub fn boards(&self) -> Result<Vec<Listing>> {
+        self.store.read(|tx| Space::all(tx)?.iter().map(|space| space.board().map(Listing::of)).collect())
+    }
+}
 
 impl Call<'_> {
     pub(crate) fn state(&self, task: &str) -> Result<Reply> {
@@ -38,30 +43,24 @@ impl Call<'_> {
     }
 
     pub(crate) fn ready(&self, page: Page) -> Result<Reply> {
-        self.list(page, |obstacles, index, _| obstacles.is_ready(index))
+        self.list(page, |task| task.ready)
     }
 
     pub(crate) fn board(&self, Tasks { stage, page }: &Tasks) -> Result<Reply> {
-        self.list(*page, |_, _, task| stage.is_none_or(|stage| stage == task.stage))
+        self.list(*page, |task| stage.is_none_or(|stage| stage == task.stage))
     }
 
-    fn list(&self, page: Page, wanted: impl Fn(&mut Obstacles, usize, &Task) -> bool) -> Result<Reply> {
-        let board = self.read(|space| space.board())?;
-        let mut obstacles = Obstacles::new(&board.tasks);
-        let all: Vec<_> = (0..board.tasks.len())
-            .filter(|&index| wanted(&mut obstacles, index, &board.tasks[index]))
-            .collect();
-        let (indices, next_offset) = page.of(&all);
-        let tasks = indices.into_iter().map(|&index| Summary::of(&board, index, &mut obstacles)).collect();
+    fn list(&self, page: Page, wanted: impl Fn(&Summary) -> bool) -> Result<Reply> {
+        let mut listing = Listing::of(self.read(|space| space.board())?);
+        listing.tasks.retain(wanted);
+        let total = listing.tasks.len();
+        let (tasks, next_offset) = page.of(listing.tasks);
         Ok(Reply::Listing(Listing {
-            board: board.id,
-            title: board.title,
-            folder: board.place.folder,
-            you: self.actor.name.clone(),
-            actors: board.actors,
+            you: Some(self.actor.name.clone()),
             tasks,
-            total: all.len(),
+            total,
             next_offset,
+            ..listing
         }))
     }
 

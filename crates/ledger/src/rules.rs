@@ -2,8 +2,6 @@
 //!
 //! Each move checks again all the evidence that the moves before it did, so `accept` trusts no stage.
 
-use std::path::PathBuf;
-
 use pawl_evidence::{Digest, Oid, Receipt, Record, Review, independent, passing_receipts, passing_reviews};
 use serde_json::json;
 
@@ -11,7 +9,7 @@ use crate::error::{Code, Error, Result, refuse};
 use crate::prerequisites::{Obstacles, cycle};
 use crate::request::{Judgement, Mark};
 use crate::task::{Board, Claim, Task, Work};
-use crate::{Limits, Place, Plan, Revision, Snapshot, Stage};
+use crate::{Limits, Place, Plan, Revision, Site, Snapshot, Stage};
 
 /// One task, on its board.
 #[derive(Clone)]
@@ -42,8 +40,8 @@ pub(crate) struct Seen<'a> {
 /// Why a move was not made.
 pub(crate) enum Halt {
     Refused(Error),
-    /// Nothing else stands against it: take a snapshot of this folder, and ask again.
-    Look(PathBuf),
+    /// Nothing else stands against it: take a snapshot of the task's folder, and ask again.
+    Look,
 }
 
 impl From<Error> for Halt {
@@ -183,7 +181,7 @@ impl Case {
 
     fn verify(&mut self, actor: &str, seen: Option<&Seen>) -> Result<Made, Halt> {
         self.open_to(actor)?;
-        let seen = self.look(seen)?;
+        let seen = seen.ok_or(Halt::Look)?;
         if !seen.files.missing.is_empty() {
             let message =
                 format!("the plan requires {}, which the folder lacks", seen.files.missing.join(", "));
@@ -321,7 +319,7 @@ impl Case {
         if let Err(why) = passing_receipts(&receipt.tree, &self.work.evidence) {
             return refuse(Code::Unproven, why, self.next());
         }
-        let seen = self.look(seen)?;
+        let seen = seen.ok_or(Halt::Look)?;
         let again = || if self.work.revision.is_some() { self.redo() } else { "`verify` again".into() };
         if seen.files.rev.tree != receipt.tree {
             let (then, now) = (receipt.tree.short(), seen.files.rev.tree.short());
@@ -337,10 +335,6 @@ impl Case {
             );
         }
         Ok(receipt.tree.clone())
-    }
-
-    fn look<'a>(&self, seen: Option<&'a Seen<'a>>) -> Result<&'a Seen<'a>, Halt> {
-        seen.ok_or_else(|| Halt::Look(self.folder()))
     }
 
     /// Who is to do what, as the task stands.
@@ -387,9 +381,9 @@ impl Case {
         (self.work.plan.max_reworks + 1).saturating_sub(self.task().generation)
     }
 
-    /// Where the work is.
-    pub(crate) fn folder(&self) -> PathBuf {
-        self.task().claim.as_ref().map_or(&self.board.place.folder, |claim| &claim.folder).clone()
+    pub(crate) fn site(&self) -> Site {
+        let board = self.board.place.folder.clone();
+        Site { work: self.task().claim.as_ref().map_or(&board, |claim| &claim.folder).clone(), board }
     }
 
     pub(crate) fn id(&self) -> String {

@@ -40,6 +40,10 @@ impl<'a> Space<'a> {
         Self { tx, board: board.into(), name: format!("ledger/board/{board}") }
     }
 
+    pub(crate) fn all(tx: &'a Tx<'a>) -> Result<Vec<Self>> {
+        Ok(tx.list(BOARDS, "")?.iter().map(|entry| Self::of(tx, &entry.name)).collect())
+    }
+
     pub(crate) fn exists(&self) -> Result<bool> {
         Ok(self.tx.get(BOARDS, &self.board)?.is_some())
     }

@@ -49,7 +49,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(crate) fn of(board: &Board, index: usize, obstacles: &mut Obstacles) -> Self {
+    fn of(board: &Board, index: usize, obstacles: &mut Obstacles) -> Self {
         let task = &board.tasks[index];
         Self {
             task: board.task_id(index),
@@ -91,7 +91,7 @@ impl TaskView {
             generation: case.task().generation,
             reworks_left: case.reworks_left(),
             prerequisites: case.task().prerequisites.iter().map(|&below| case.board.task_id(below)).collect(),
-            folder: case.folder(),
+            folder: case.site().work,
             receipt: case.work.receipt().cloned(),
             revision: case.work.revision.clone(),
             review: case.work.review().cloned(),
@@ -119,13 +119,22 @@ pub struct Listing {
     pub board: String,
     pub title: String,
     pub folder: PathBuf,
-    /// The caller's name.
-    pub you: String,
+    /// The caller's name, if they are an actor.
+    pub you: Option<String>,
     pub actors: Vec<String>,
     pub tasks: Vec<Summary>,
     /// How many there are on all pages.
     pub total: usize,
     pub next_offset: Option<usize>,
+}
+
+impl Listing {
+    pub(crate) fn of(board: Board) -> Self {
+        let (mut obstacles, total) = (Obstacles::new(&board.tasks), board.tasks.len());
+        let tasks = (0..total).map(|index| Summary::of(&board, index, &mut obstacles)).collect();
+        let Board { id, title, place, actors, .. } = board;
+        Self { board: id, title, folder: place.folder, you: None, actors, tasks, total, next_offset: None }
+    }
 }
 
 /// A page of a long text.

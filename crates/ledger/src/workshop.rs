@@ -14,10 +14,10 @@ pub trait Workshop {
     fn locate(&self, folder: &Path) -> Result<Place, Error>;
 
     /// The files in a work tree as they are now, committed or not, and which of `files` it lacks.
-    fn snapshot(&self, folder: &Path, files: &[String]) -> Result<Snapshot, Error>;
+    fn snapshot(&self, site: &Site, files: &[String]) -> Result<Snapshot, Error>;
 
-    /// Runs a shell command, confined, on a clean checkout of a snapshot of `folder`.
-    fn run(&self, folder: &Path, rev: &Rev, command: &str, timeout: Duration) -> Result<Ran, Error>;
+    /// Runs a shell command, confined, on a clean checkout of a snapshot.
+    fn run(&self, site: &Site, rev: &Rev, command: &str, timeout: Duration) -> Result<Ran, Error>;
 }
 
 /// A git work tree.
@@ -27,6 +27,15 @@ pub struct Place {
     pub folder: PathBuf,
     /// What all the work trees of one repository have in common.
     pub repository: PathBuf,
+}
+
+/// Where a task's work is.
+#[derive(Clone, Debug)]
+pub struct Site {
+    /// The work tree that holds the files.
+    pub work: PathBuf,
+    /// The lead's work tree, whose project settings count, so that a worker's own do not.
+    pub board: PathBuf,
 }
 
 /// A folder at one moment.

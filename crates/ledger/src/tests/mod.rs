@@ -13,7 +13,7 @@ use pawl_evidence::{Oid, Rev};
 use pawl_store::Store;
 use serde_json::{Value, json};
 
-use crate::{Code, Error, Ledger, Limits, Operation, Place, Ran, Snapshot, Workshop};
+use crate::{Code, Error, Ledger, Limits, Operation, Place, Ran, Site, Snapshot, Workshop};
 
 /// Something that happens while a command runs.
 type Meanwhile = Box<dyn FnOnce(&World) -> Result<(), Error>>;
@@ -37,13 +37,13 @@ impl Workshop for &World {
         Ok(Place { folder: folder.into(), repository: folder.iter().take(2).collect() })
     }
 
-    fn snapshot(&self, _: &Path, files: &[String]) -> Result<Snapshot, Error> {
+    fn snapshot(&self, _: &Site, files: &[String]) -> Result<Snapshot, Error> {
         let tree = Oid(format!("tree{}", self.tree.get()));
         let missing = files.iter().filter(|_| self.deleted.get()).cloned().collect();
         Ok(Snapshot { rev: Rev { commit: tree.clone(), tree }, missing })
     }
 
-    fn run(&self, _: &Path, _: &Rev, _: &str, _: Duration) -> Result<Ran, Error> {
+    fn run(&self, _: &Site, _: &Rev, _: &str, _: Duration) -> Result<Ran, Error> {
         self.commands.set(self.commands.get() + 1);
         let (exit, log) = (self.exit.get(), format!("command {}", self.commands.get()));
         self.meanwhile.take().map_or(Ok(()), |meanwhile| meanwhile(self))?;
@@ -84,6 +84,10 @@ impl World {
         grant["board"].as_str().unwrap().into()
     }
 
+    fn ledger(&self) -> Ledger<'_> {
+        Ledger { store: &self.store, workshop: Box::new(self), folder: "/repo".into(), limits: self.limits }
+    }
+
     /// Sends these arguments, with a new key if they need one and have none.
     fn call(&self, actor: &str, operation: &str, arguments: Value) -> Result<Value, Error> {
         let Value::Object(mut arguments) = arguments else { panic!("not an object") };
@@ -91,13 +95,7 @@ impl World {
             self.requests.set(self.requests.get() + 1);
             arguments.entry("key").or_insert(self.requests.get().to_string().into());
         }
-        let ledger = Ledger {
-            store: &self.store,
-            workshop: Box::new(self),
-            folder: "/repo".into(),
-            limits: self.limits,
-        };
-        ledger
+        self.ledger()
             .call(operation, self.tokens.get(actor).map(String::as_str), arguments)
             .map(|reply| json!(reply))
     }

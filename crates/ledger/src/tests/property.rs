@@ -199,7 +199,7 @@ impl<'a> Game<'a> {
             case.decide(name, version, &asked, Some(&seen), Limits::default()).map(drop).map_err(|halt| {
                 match halt {
                     Halt::Refused(error) => error,
-                    Halt::Look(_) => panic!("it was shown the folder"),
+                    Halt::Look => panic!("it was shown the folder"),
                 }
             })
         });

@@ -66,6 +66,7 @@ fn a_token_reaches_its_own_board_and_learns_nothing_of_another() {
     refused(world.call("stranger", "create", leaning), Code::Token, "`invite`");
     let listing = world.call("stranger", "board", json!({})).unwrap();
     assert_eq!((&listing["total"], &listing["tasks"][0]["title"]), (&json!(1), &json!("Mine")));
+    assert_eq!(world.ledger().boards().unwrap().iter().map(|board| board.total).collect::<Vec<_>>(), [1, 1]);
 }
 
 #[test]
