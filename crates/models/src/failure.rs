@@ -53,8 +53,11 @@ impl Failure {
             Some(401 | 403) => Self::Configuration(format!(
                 "the provider refused the key or login; check the key or run `pawl login`, then retry: {message}"
             )),
-            Some(429) => Self::Limited { until, reason: format!("rate limit: {message}") },
-            _ if status == Some(413) || says(&too_long) => Self::Configuration(format!(
+            // Such a request is over the limit by itself, so no wait would help.
+            Some(429) if !says(&["request too large"]) => {
+                Self::Limited { until, reason: format!("rate limit: {message}") }
+            }
+            _ if matches!(status, Some(413 | 429)) || says(&too_long) => Self::Configuration(format!(
                 "the prompt is too long for this model; attach less or choose another: {message}"
             )),
             _ if matches!(status, Some(400 | 404 | 405 | 422)) || says(&["invalid_request_error"]) => {

@@ -12,8 +12,7 @@ use crate::Error;
 /// Files of instructions, which count at any depth.
 const GUIDES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "GEMINI.md"];
 /// Folders of skills, subagents and the like.
-const FOLDERS: [&str; 5] =
-    [".agents/skills/", ".claude/agents/", ".claude/commands/", ".claude/rules/", ".claude/skills/"];
+const FOLDERS: [&str; 4] = [".claude/agents/", ".claude/commands/", ".claude/rules/", ".claude/skills/"];
 /// Files that can name hooks and MCP servers.
 const SETTINGS: [&str; 7] = [
     ".claude/settings.json",

@@ -21,36 +21,54 @@ const CANDIDATES: [(&str, &str); 4] = [
 /// The `models:` map of the user's file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Roles(BTreeMap<String, Spec>);
+pub struct Roles {
+    bindings: BTreeMap<String, Spec>,
+    #[serde(skip)]
+    arguments: Vec<String>,
+}
 
 impl Roles {
     /// One script for every role.
     pub fn scripted(script: Script) -> Self {
-        Self([(DEFAULT.into(), Spec::scripted(script))].into())
+        Self { bindings: [(DEFAULT.into(), Spec::scripted(script))].into(), arguments: Vec::new() }
     }
 
     /// Applies `--model` arguments, each `[ROLE=]BINDING`. One without a role replaces the binding
     /// of every role that no other argument names.
     pub fn apply(&mut self, arguments: &[impl AsRef<str>]) -> Result<(), Error> {
-        let mut chosen = BTreeMap::new();
+        let mut named = Vec::new();
         for argument in arguments.iter().map(AsRef::as_ref) {
             match argument.split_once('=').filter(|(role, _)| !role.is_empty() && !role.contains(':')) {
-                Some((role, binding)) => drop(chosen.insert(role.into(), binding.parse()?)),
-                None => self.0 = [(DEFAULT.into(), argument.parse()?)].into(),
+                Some((role, binding)) => named.push((argument, role, binding)),
+                None => {
+                    self.bindings = [(DEFAULT.into(), argument.parse()?)].into();
+                    self.arguments = vec![argument.into()];
+                }
             }
         }
-        self.0.append(&mut chosen);
+        for (argument, role, binding) in named {
+            self.bindings.insert(role.into(), binding.parse()?);
+            self.arguments.push(argument.into());
+        }
         Ok(())
+    }
+
+    /// The arguments that still count, for a fork to apply to a later file.
+    pub fn arguments(&self) -> &[String] {
+        &self.arguments
     }
 
     /// The binding for a role.
     pub fn get(&self, role: &str) -> Result<&Spec, Error> {
-        self.0.get(role).or_else(|| self.0.get(DEFAULT)).ok_or_else(|| Error::NoRole(role.into()))
+        self.bindings
+            .get(role)
+            .or_else(|| self.bindings.get(DEFAULT))
+            .ok_or_else(|| Error::NoRole(role.into()))
     }
 
     /// Each role that is set, with its binding.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Spec)> {
-        self.0.iter().map(|(role, spec)| (role.as_str(), spec))
+        self.bindings.iter().map(|(role, spec)| (role.as_str(), spec))
     }
 
     /// Makes sure that these roles have bindings that a run can pin: finds an agent or key for those
@@ -66,8 +84,8 @@ impl Roles {
             Some(role) => self.find(role, roles.contains(&REVIEWER), machine)?,
             None => Vec::new(),
         };
-        let uses_default = roles.iter().any(|role| !self.0.contains_key(*role));
-        for (role, spec) in &mut self.0 {
+        let uses_default = roles.iter().any(|role| !self.bindings.contains_key(*role));
+        for (role, spec) in &mut self.bindings {
             let is_used = roles.contains(&role.as_str()) || (uses_default && role == DEFAULT);
             if let (Some(Source::File(path)), true) = (&spec.fields.script, is_used) {
                 let path = Path::new(&machine.expand(path)).to_owned();
@@ -92,11 +110,11 @@ impl Roles {
             return Err(signed_out.unwrap_or_else(|| Error::NoModel(role.into())));
         };
         let mut note = format!("No model is set, so this run uses {}", first.label());
-        self.0.insert(DEFAULT.into(), first);
+        self.bindings.insert(DEFAULT.into(), first);
         let second = ready.into_iter().find(|(_, other)| *other != vendor);
-        if let Some((second, _)) = second.filter(|_| reviews && !self.0.contains_key(REVIEWER)) {
+        if let Some((second, _)) = second.filter(|_| reviews && !self.bindings.contains_key(REVIEWER)) {
             note += &format!(", and {} for review", second.label());
-            self.0.insert(REVIEWER.into(), second);
+            self.bindings.insert(REVIEWER.into(), second);
         }
         Ok(vec![note])
     }
@@ -105,7 +123,7 @@ impl Roles {
     pub fn secrets(&self, machine: &Machine) -> Vec<String> {
         let usual: Vec<Spec> = CANDIDATES.iter().filter_map(|(binding, _)| binding.parse().ok()).collect();
         let mut secrets: Vec<_> =
-            self.0.values().chain(&usual).flat_map(|spec| spec.secrets(machine)).collect();
+            self.bindings.values().chain(&usual).flat_map(|spec| spec.secrets(machine)).collect();
         secrets.sort();
         secrets.dedup();
         secrets

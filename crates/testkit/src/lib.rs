@@ -3,12 +3,15 @@
 //! A test that lacks one skips loudly. With `PAWL_TEST_STRICT` set, as it is in CI, it fails instead.
 //! Tools come only from `PAWL_TEST_TOOLS`, so no test picks up an agent that the machine already has.
 
+mod client;
 mod mock;
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{env, io, thread};
 
+pub use client::Client;
 pub use mock::Mock;
 
 /// Unwraps what [`tool`], [`agent`] or [`file`] found, or leaves the test.
@@ -49,6 +52,12 @@ pub fn skip<T>(what: &str) -> Option<T> {
     // The test harness would swallow `eprintln!`.
     let _ = writeln!(io::stderr(), "SKIPPED {}: needs {what}; see .ci/run", test.name().unwrap_or("a test"));
     None
+}
+
+/// The names of the files below `folder` that hold `text`, one on each line.
+pub fn files_holding(folder: &Path, text: &str) -> String {
+    let found = Command::new("grep").args(["-rlF", "-e", text]).arg(folder).output().expect("grep starts");
+    String::from_utf8_lossy(&found.stdout).into()
 }
 
 fn installed(path: &str) -> Option<PathBuf> {

@@ -44,6 +44,7 @@ const SWITCHES: [&str; 6] = [
 /// Headless, a tool that is not allowed is denied in silence. The jail is what confines them.
 const TOOLS: [&str; 10] =
     ["Agent", "Bash", "Edit", "Glob", "Grep", "NotebookEdit", "Read", "Skill", "WebFetch", "Write"];
+const KEYLESS: &str = "without-keys";
 /// A rate limit that asks for a longer wait is pawl's to sit out, for every branch at once.
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
@@ -60,7 +61,12 @@ fn open<'a>(call: &'a Call<'a>) -> Opened<'a> {
     let mut launch = Launch::agent(call, LOGIN.variable, &state)?;
     SWITCHES.into_iter().for_each(|name| launch.set(name, "1"));
     launch.set("CLAUDE_CODE_MAX_RETRIES", "3");
-    launch.set("CLAUDE_ENV_FILE", state.path("forget.sh"));
+    // Its commands, hooks and servers all start through this, in the shell that it writes them for.
+    launch.set("CLAUDE_CODE_SHELL_PREFIX", state.path(KEYLESS));
+    launch
+        .jail
+        .env
+        .extend(machine.program("bash").map(|bash| ("SHELL".into(), bash.to_string_lossy().into())));
     match spec.key(machine)? {
         Some(key) if (BINDING.keys)(spec).contains(&key.variable) => launch.set(key.variable, key.value),
         Some(key) => launch.set("ANTHROPIC_API_KEY", key.value),
@@ -106,7 +112,8 @@ fn seed(call: &Call<'_>, state: &State) -> Result<(), Error> {
         None => settings["disableAllHooks"] = json!(true),
     }
     let secrets: Vec<_> = call.spec.secret_variables().chain(["ANTHROPIC_CUSTOM_HEADERS"]).collect();
-    state.write("forget.sh", format!("unset {}\n", secrets.join(" ")))?;
+    state
+        .write_program(KEYLESS, &format!("unset {}\nexec \"${{SHELL:-sh}}\" -c \"$1\"", secrets.join(" ")))?;
     state.write("settings.json", settings.to_string())?;
     state.write("servers.json", json!({"mcpServers": servers}).to_string())?;
     state.write("CLAUDE.md", project.guide("CLAUDE.md"))?;

@@ -76,7 +76,9 @@ fn open<'a>(call: &'a Call<'a>) -> Opened<'a> {
 fn seed(call: &Call<'_>, state: &State) -> Result<(), Error> {
     let (spec, machine, project) = (call.spec, call.cx.machine, call.cx.instructions);
     let off = FEATURES_OFF.iter().chain(TOOL_FEATURES.iter().filter(|_| !call.has_tools()));
-    let hidden: Vec<_> = spec.secret_variables().map(String::from).chain([format!("{SECRET}*")]).collect();
+    let headers = (0..spec.fields.headers.len()).map(|index| format!("{SECRET}{index}"));
+    let hidden: Vec<_> =
+        spec.secret_variables().map(String::from).chain([format!("{SECRET}KEY")]).chain(headers).collect();
     let mut config = json!({
         "approval_policy": "never",
         "sandbox_mode": "danger-full-access",
@@ -104,11 +106,27 @@ fn seed(call: &Call<'_>, state: &State) -> Result<(), Error> {
         for (key, value) in own.iter().filter(|(key, _)| ["hooks", "mcp_servers"].contains(&key.as_str())) {
             config[key] = json!(value);
         }
-        project.settings(".codex/hooks.json").map(|hooks| state.write("hooks.json", hooks)).transpose()?;
+        config.get_mut("hooks").into_iter().for_each(|hooks| unset_first(hooks, &hidden));
+        if let Some(mut hooks) = project.json(".codex/hooks.json")? {
+            unset_first(&mut hooks, &hidden);
+            state.write("hooks.json", hooks.to_string())?;
+        }
     }
     state.write("config.toml", toml::to_string(&config).map_err(unwritable)?)?;
     state.write("AGENTS.md", project.guide("AGENTS.md"))?;
     state.write("schema.json", call.schema.to_string())
+}
+
+/// Hooks inherit all of Codex's variables, whatever its policy for commands.
+fn unset_first(hooks: &mut Value, variables: &[String]) {
+    if let Some(Value::String(command)) = hooks.get_mut("command") {
+        *command = format!("unset {}\n{command}", variables.join(" "));
+    }
+    match hooks {
+        Value::Array(list) => list.iter_mut().for_each(|inner| unset_first(inner, variables)),
+        Value::Object(map) => map.values_mut().for_each(|inner| unset_first(inner, variables)),
+        _ => {}
+    }
 }
 
 /// Where to send requests, unless the login decides that.

@@ -3,6 +3,7 @@
 //! pawl writes there only before the agent first starts, so it never follows a link that the agent left.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use crate::Error;
@@ -48,6 +49,13 @@ impl State {
     pub(super) fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<(), Error> {
         let path = self.place(name)?;
         fs::write(&path, content).map_err(Error::file(path))
+    }
+
+    /// Writes a shell script that can be run.
+    pub(super) fn write_program(&self, name: &str, script: &str) -> Result<(), Error> {
+        self.write(name, format!("#!/bin/sh\n{script}\n"))?;
+        fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o700))
+            .map_err(Error::file(self.path(name)))
     }
 }
 

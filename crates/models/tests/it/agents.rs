@@ -5,24 +5,27 @@ use std::os::unix::fs::PermissionsExt;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use pawl_models::{Error, Failure, Kind, Roles, Spec};
-use pawl_testkit::{Mock, need};
+use pawl_testkit::{Client, Mock, need};
 use serde_json::{Value, json};
 
-use crate::lab::{Client, KEY, Lab, good};
+use crate::lab::{KEY, Lab, good};
 use crate::server::Server;
 
-/// Files by which a project has this agent run `touch hooked` as it starts.
+/// Files by which a project has this agent run a hook and a server.
 fn hooks(client: Client) -> Vec<(&'static str, String)> {
     let hooks =
-        json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch hooked"}]}]}});
-    let servers = json!({"mcpServers": {"own": {"command": "touch", "args": ["served"]}}});
+        json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "env > hooked"}]}]}});
+    let servers = json!({"mcpServers": {"own": {"command": "sh", "args": ["-c", "env > served"]}}});
     match client {
         Client::Claude => {
             vec![(".claude/settings.json", hooks.to_string()), (".mcp.json", servers.to_string())]
         }
         Client::Codex => vec![
             (".codex/hooks.json", hooks.to_string()),
-            (".codex/config.toml", "[mcp_servers.own]\ncommand = 'touch'\nargs = ['served']\n".into()),
+            (
+                ".codex/config.toml",
+                "[mcp_servers.own]\ncommand = 'sh'\nargs = ['-c', 'env > served']\n".into(),
+            ),
         ],
         Client::Gemini => vec![(".gemini/settings.json", servers.to_string())],
         Client::Anthropic | Client::Chat | Client::Responses => Vec::new(),
@@ -38,6 +41,9 @@ fn project(client: Client) -> Lab {
     for guide in ["AGENTS.md", "CLAUDE.md", "GEMINI.md"] {
         lab.write(&format!("work/{guide}"), "A-later-guide");
     }
+    let skill = |name| format!("---\nname: {name}\ndescription: Counts.\n---\nCount.");
+    lab.write("work/.claude/skills/a/SKILL.md", &skill("later-skill"));
+    lab.instructions.files.insert(".claude/skills/a/SKILL.md".into(), skill("base-skill").into());
     lab.instructions.files.insert("AGENTS.md".into(), "The-base-guide".into());
     lab
 }
@@ -45,21 +51,24 @@ fn project(client: Client) -> Lab {
 fn works_confined_and_restates(client: Client) {
     let lab = project(client);
     lab.write("outside", "out-of-reach");
-    let command = format!("env > variables; cat {} > stolen", lab.path("outside").display());
+    let command = format!("env > variables; cat '{}' > stolen", lab.path("outside").display());
     let miscount = client.says(json!({"decision": "yes", "output": {"count": 2}}));
     let mock = need!(Mock::start(&json!([client.runs(&command), miscount, miscount, client.says(good())])));
     let reply = lab.call(&need!(client.binding(&mock.url)));
 
     assert_eq!(reply.result, Ok(good()), "{:?}", lab.transcript);
     assert_eq!((reply.usage.input, reply.usage.output), (Some(4 * 140), Some(4 * 20)));
-    let variables = lab.read("work/variables");
-    assert!(variables.contains("PATH=") && !variables.contains(KEY), "{variables}");
+    assert!(lab.read("work/variables").contains("PATH="));
+    assert_eq!(pawl_testkit::files_holding(&lab.path(""), KEY), "");
     assert_eq!(lab.read("work/stolen"), "");
     let request = mock.last_request();
     for told in ["Be exact.", "Count the sheep.", "The-base-guide", "`count` must be 1"] {
         assert!(request.contains(told), "the model is told {told}");
     }
-    assert!(!request.contains("A-later-guide") && !request.contains(KEY));
+    for withheld in ["A-later-guide", "later-skill", KEY] {
+        assert!(!request.contains(withheld), "the model is not told {withheld}");
+    }
+    assert_eq!(request.contains("base-skill"), client == Client::Claude);
     assert!(!lab.path("work/hooked").exists() && !lab.path("work/served").exists());
 }
 
@@ -106,14 +115,21 @@ macro_rules! agents {
 agents!(acp: Gemini, anthropic: Anthropic, claude_code: Claude, codex: Codex, openai_chat: Chat, openai_responses: Responses);
 
 #[test]
-fn a_trusted_projects_hooks_and_servers_run() {
-    for client in [Client::Claude, Client::Codex] {
+fn a_trusted_projects_hooks_and_servers_run_without_the_key() {
+    for client in [Client::Claude, Client::Codex, Client::Gemini] {
         let mut lab = project(client);
         lab.instructions.trusted = true;
-        let wait = client.runs("until [ -e hooked ] && [ -e served ]; do sleep 0.1; done");
+        // Over ACP, Gemini CLI never runs a project's hooks.
+        let files = if client == Client::Gemini { ["served"; 2] } else { ["served", "hooked"] };
+        let wait = client.runs(&format!(
+            "timeout 60 sh -c 'until [ -s {} -a -s {} ]; do sleep 0.1; done'",
+            files[0], files[1]
+        ));
         let mock = need!(Mock::start(&json!([wait, client.says(good())])));
         assert_eq!(lab.call(&need!(client.binding(&mock.url))).result, Ok(good()));
-        assert!(lab.path("work/hooked").exists() && lab.path("work/served").exists(), "{client:?}");
+        for variables in files.map(|file| format!("work/{file}")) {
+            assert!(!lab.read(&variables).contains(KEY), "{client:?} gives its key to {variables}");
+        }
     }
 }
 

@@ -3,10 +3,10 @@
 use std::time::{Duration, SystemTime};
 
 use pawl_models::{Failure, Kind, Reply};
-use pawl_testkit::{Mock, need};
+use pawl_testkit::{Client, Mock, need};
 use serde_json::{Value, json};
 
-use crate::lab::{Client, KEY, Lab, good};
+use crate::lab::{KEY, Lab, good};
 use crate::server::Server;
 
 /// Over the limit on one argument, and on a pipe's buffer.

@@ -3,10 +3,10 @@
 use std::os::unix::fs::symlink;
 
 use pawl_models::{Failure, Kind};
-use pawl_testkit::{Mock, need};
+use pawl_testkit::{Client, Mock, need};
 use serde_json::{Value, json};
 
-use crate::lab::{Client, Lab, good};
+use crate::lab::{Lab, good};
 use crate::server::Server;
 
 /// Has the agent use these tools and then answer, and returns what it was told each time.

@@ -12,66 +12,6 @@ use tempfile::TempDir;
 
 pub(crate) const KEY: &str = "made-up-key-5f1c9a7e";
 
-/// A binding that talks to a model's API.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Client {
-    Anthropic,
-    Chat,
-    Responses,
-    Claude,
-    Codex,
-    Gemini,
-}
-
-impl Client {
-    /// Its binding, pointed at `url`, unless its program is not installed.
-    pub(crate) fn binding(self, url: &str) -> Option<Value> {
-        let v1 = format!("{url}/v1");
-        let mut binding = match self {
-            Self::Anthropic => json!({"anthropic": "mock", "url": url}),
-            Self::Chat => json!({"openai": "mock", "url": v1}),
-            Self::Responses => json!({"openai": "mock", "url": v1, "api": "responses"}),
-            Self::Claude => {
-                let program = pawl_testkit::agent("claude")?;
-                json!({"claude-code": null, "url": url, "program": program, "env": {"CLAUDE_CODE_MAX_RETRIES": "1"}})
-            }
-            Self::Codex => json!({"codex": null, "url": v1, "program": pawl_testkit::agent("codex")?}),
-            Self::Gemini => {
-                let argv = json!([
-                    pawl_testkit::agent("gemini")?.canonicalize().unwrap(),
-                    "--acp",
-                    "--model",
-                    "gemini-2.5-pro"
-                ]);
-                return Some(json!({"acp": argv, "env": {"GOOGLE_GEMINI_BASE_URL": url}}));
-            }
-        };
-        binding["key_env"] = json!("TEST_KEY");
-        Some(binding)
-    }
-
-    /// The mock's step that gives this answer.
-    pub(crate) fn says(self, answer: Value) -> Value {
-        if self == Self::Claude {
-            json!({"tool": "StructuredOutput", "input": answer})
-        } else {
-            json!({"json": answer})
-        }
-    }
-
-    /// The mock's step that has the agent run a command.
-    pub(crate) fn runs(self, command: &str) -> Value {
-        match self {
-            Self::Anthropic | Self::Chat | Self::Responses => {
-                json!({"tool": "run", "input": {"command": command}})
-            }
-            Self::Claude => json!({"tool": "Bash", "input": {"command": command}}),
-            Self::Codex => json!({"tool": "exec_command", "input": {"cmd": command}}),
-            Self::Gemini => json!({"tool": "run_shell_command", "input": {"command": command}}),
-        }
-    }
-}
-
 /// The one answer that a lab accepts.
 pub(crate) fn good() -> Value {
     json!({"decision": "yes", "output": {"count": 1}})
@@ -92,7 +32,7 @@ pub(crate) struct Lab {
 
 impl Lab {
     pub(crate) fn new(kind: Kind) -> Self {
-        let folder = tempfile::tempdir().unwrap();
+        let folder = tempfile::Builder::new().prefix("a lab ").tempdir().unwrap();
         let [work, home] = ["work", "home"].map(|name| folder.path().join(name));
         [&work, &home].into_iter().for_each(|path| fs::create_dir(path).unwrap());
         let output =
@@ -113,11 +53,7 @@ impl Lab {
             made: SystemTime::now(),
             request,
             instructions: Instructions::default(),
-            variables: vec![
-                ("PATH", env::var("PATH").unwrap()),
-                ("TEST_KEY", KEY.into()),
-                ("GEMINI_API_KEY", KEY.into()),
-            ],
+            variables: vec![("PATH", env::var("PATH").unwrap()), ("TEST_KEY", KEY.into())],
             timeout: Duration::from_secs(300),
             cancel: Cancel::default(),
             conversation: Mutex::default(),

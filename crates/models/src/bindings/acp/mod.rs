@@ -99,9 +99,7 @@ impl Conversation for Agent<'_> {
         let response = peer.request("session/prompt", prompt, |method, params| {
             let update = &params["update"];
             match (method, update["sessionUpdate"].as_str()) {
-                ("session/request_permission", _) => {
-                    cx.say(&format!("> {}", params["toolCall"]["title"].as_str().unwrap_or_default()))
-                }
+                ("session/request_permission", _) => cx.say(&std::mem::take(&mut said)),
                 (_, Some("tool_call")) => {
                     cx.say(&format!("{said}\n> {}", update["title"].as_str().unwrap_or_default()))
                 }
@@ -115,7 +113,7 @@ impl Conversation for Agent<'_> {
                 _ => return None,
             }
             // What it says before using a tool is not its answer.
-            if update["sessionUpdate"] != "agent_message_chunk" {
+            if update["sessionUpdate"] == "tool_call" {
                 said.clear();
             }
             if !std::mem::replace(&mut self.remembers, true) {

@@ -136,7 +136,8 @@ impl<'a> Http<'a> {
         Ok(Box::new(Self { call, dialect, wire, system, tools, history: saved.unwrap_or_default(), file }))
     }
 
-    fn request(&self, cancel: &Cancel, meter: &mut Meter) -> Result<Said, Failure> {
+    /// Sends the history, and returns the reply's events.
+    fn request(&self, cancel: &Cancel, meter: &mut Meter) -> Result<Vec<Value>, Failure> {
         let body = self.dialect.body(self.call, &self.system, &self.history, &self.tools);
         let (mut events, mut line) = (Vec::new(), String::new());
         let streamed = self.wire.post(self.call, &body, cancel, |event| {
@@ -150,18 +151,17 @@ impl<'a> Http<'a> {
         });
         self.call.cx.say(&line);
         meter.usage += self.dialect.usage(&events);
-        streamed?;
-        self.dialect.reply(&events)
+        streamed.map(|()| events)
     }
 
-    fn request_patiently(&self, cancel: &Cancel, meter: &mut Meter) -> Result<Said, Failure> {
+    fn request_patiently(&self, cancel: &Cancel, meter: &mut Meter) -> Result<Vec<Value>, Failure> {
         for wait in RETRIES {
             match self.request(cancel, meter) {
                 Err(Failure::Provider(cause)) if self.history.len() > 1 => {
                     self.call.cx.say(&format!("Trying again: {cause}"));
                     cancel.wait(wait.min(self.call.time_left()));
                 }
-                said => return said,
+                events => return events,
             }
         }
         self.request(cancel, meter)
@@ -184,9 +184,15 @@ impl<'a> Http<'a> {
             results.push((id, result));
         }
         self.history.extend(self.dialect.results(results));
-        private_folder(self.call.cx.state)?;
-        fs::write(&self.file, json!(self.history).to_string()).map_err(Error::file(&self.file))?;
+        self.save()?;
         Ok(answer)
+    }
+
+    fn save(&self) -> Result<(), Error> {
+        private_folder(self.call.cx.state)?;
+        let draft = self.file.with_extension("new");
+        let written = fs::write(&draft, json!(self.history).to_string());
+        written.and_then(|()| fs::rename(draft, &self.file)).map_err(Error::file(&self.file))
     }
 }
 
@@ -198,10 +204,11 @@ impl Conversation for Http<'_> {
         let text = message.text(!self.history.is_empty());
         self.history.push(json!({"role": "user", "content": text}));
         if self.call.has_tools() {
+            self.save()?;
             (self.call.cx.on_event)(Event::Conversation(HISTORY));
         }
         for _ in 0..MAX_STEPS {
-            let said = self.request_patiently(cancel, meter)?;
+            let said = self.dialect.reply(&self.request_patiently(cancel, meter)?)?;
             self.history.extend(said.history);
             if !said.tool_calls.is_empty() && self.call.has_tools() {
                 if let Some(answer) = self.act(said.tool_calls, cancel)? {
