@@ -1,6 +1,7 @@
 //! The engine's parts, and the one way in which they commit.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::{Condvar, Mutex};
@@ -12,7 +13,7 @@ use crate::presence::Presence;
 use crate::progress::Progress;
 use crate::schedule::{RunId, Scheduler, Turn};
 use crate::stored::Library;
-use crate::{Config, Home, Result};
+use crate::{Config, Home, Result, Workflows};
 
 /// An open home. Threads may share it.
 ///
@@ -76,6 +77,11 @@ impl Engine {
     /// The user's file, as it was when the engine opened.
     pub fn config(&self) -> &Config {
         &self.inner.config
+    }
+
+    /// The workflows that can be found from `folder`.
+    pub fn workflows(&self, folder: &Path) -> Workflows {
+        Workflows::new(folder, self.home().workflows())
     }
 
     /// What carries out its attempts.

@@ -31,6 +31,7 @@ mod stored;
 #[cfg(test)]
 mod tests;
 mod view;
+pub mod words;
 mod workflows;
 
 pub use artifacts::{ArtifactView, Given};
@@ -42,6 +43,7 @@ pub use gc::{Collected, Garbage, Spared};
 pub use home::{Config, Home};
 pub use notify::Notify;
 pub use pawl_sandbox::Cancel;
+pub use pawl_steps::{Diff, FileDiff, Line};
 pub use query::Pinned;
 pub use rows::RowView;
 pub use scenario::{Played, Scenarios, Tested};

@@ -1,11 +1,12 @@
 //! Reads runs. Each answer comes from one snapshot, and holds up no writer.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use pawl_core::{Path, Wait, WaitKind};
-use pawl_evidence::Digest;
+use pawl_evidence::{Digest, Scope};
 use pawl_graph::{Bundle, Kind, Schema, Workflow};
-use pawl_steps::Setup;
+use pawl_steps::{Diff, Setup};
 use pawl_store::{RunRow, Tx};
 
 use crate::engine::Inner;
@@ -90,6 +91,7 @@ impl Engine {
             _ => None,
         };
         let folder = self.edit_folder(&loaded.row.id, wait.id);
+        let mut said = HashSet::new();
         WaitView {
             id: wait.id,
             node: wait.path.clone(),
@@ -98,8 +100,9 @@ impl Engine {
             fault: wait.fault.as_ref().map(|fault| fault.kind),
             answers: wait.answers.clone(),
             fields: fields.cloned(),
+            scope: loaded.run.scope(Some(&wait.path)).cloned(),
             evidence: standing.evidence.into_iter().map(|(_, record)| record).collect(),
-            notices: standing.notices,
+            notices: standing.notices.into_iter().filter(|note| said.insert(note.text.clone())).collect(),
             skipped: standing.skipped,
             editing: folder.exists().then(|| folder.to_string_lossy().into()),
         }
@@ -188,8 +191,19 @@ impl Engine {
     }
 
     /// The code that the node at `path` works on, or else the run's own.
-    pub fn scope(&self, run: &str, path: Option<&Path>) -> Result<Option<pawl_evidence::Scope>> {
+    pub fn scope(&self, run: &str, path: Option<&Path>) -> Result<Option<Scope>> {
         self.inner.view(&self.resolve(run)?, |_, loaded| Ok(loaded.run.scope(path).cloned()))
+    }
+
+    /// The change that the node at `path` works on, or else the run's own.
+    pub fn diff(&self, run: &str, path: Option<&Path>) -> Result<Diff> {
+        self.scope(run, path)?.map_or(Ok(Diff::default()), |scope| self.diff_of(run, &scope))
+    }
+
+    /// The change in a scope that a view of the run gave.
+    pub fn diff_of(&self, run: &str, scope: &Scope) -> Result<Diff> {
+        let (id, pins) = self.read_pins(run)?;
+        Ok(self.steps().diff(&*pins.setup(&self.inner.store, &id)?, scope)?)
     }
 
     /// The log, report, prompt or diff that has this digest.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use pawl_core::{AttemptId, Event, FaultKind, Note, Path, Time, Usage, WaitId, WaitKind};
-use pawl_evidence::{Record, Scope};
+use pawl_evidence::{Record, Scope, passing_receipts};
 use pawl_graph::Budget;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -92,6 +92,18 @@ impl RunSummary {
     }
 }
 
+impl RunSummary {
+    /// Whether it ended `accepted`.
+    pub fn is_accepted(&self) -> bool {
+        self.end.as_deref() == Some(pawl_graph::End::Accepted.name())
+    }
+
+    /// Its end if it has one, and otherwise its status.
+    pub fn state(&self) -> String {
+        self.end.clone().unwrap_or_else(|| self.status.to_string())
+    }
+}
+
 /// All about one run: where it is, why, what it cost and what it asks.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct RunView {
@@ -128,6 +140,8 @@ pub struct WaitView {
     pub answers: Vec<String>,
     /// The JSON Schema of the fields that a gate asks for.
     pub fields: Option<Value>,
+    /// The code that the question is about.
+    pub scope: Option<Scope>,
     /// The receipts, reviews and approvals that stand in its scope, oldest first.
     pub evidence: Vec<Record>,
     /// What the approver must be shown, such as a removed test.
@@ -135,6 +149,26 @@ pub struct WaitView {
     pub skipped: Vec<Note>,
     /// The folder in which a person is editing this scope's code.
     pub editing: Option<String>,
+}
+
+impl WaitView {
+    /// The evidence that speaks of the code as it now is.
+    pub fn current_evidence(&self) -> impl Iterator<Item = &Record> {
+        self.evidence
+            .iter()
+            .filter(|record| self.scope.as_ref().is_some_and(|scope| scope.head.tree == *record.tree()))
+    }
+
+    /// The tests that were measured red, if the code as it now is has passed its checks.
+    pub fn proven_tests(&self) -> Vec<&str> {
+        let scope =
+            self.scope.iter().filter(|scope| passing_receipts(&scope.head.tree, &self.evidence).is_ok());
+        let tests = scope.flat_map(|scope| {
+            let own = scope.oracle.iter().filter(|oracle| oracle.locked).map(|oracle| &oracle.tests);
+            scope.landed.iter().map(|landed| &landed.tests).chain(own)
+        });
+        tests.flatten().map(String::as_str).collect()
+    }
 }
 
 /// An attempt in flight.

@@ -9,6 +9,7 @@ mod change;
 mod command;
 mod context;
 mod desk;
+mod diff;
 mod error;
 mod host;
 mod io;
@@ -23,6 +24,7 @@ mod tests;
 mod text;
 
 pub use context::Context;
+pub use diff::{Diff, FileDiff, Line};
 pub use error::Error;
 pub use host::{Host, HostError, MemoryHost, Put, Row, Shelf};
 pub use io::Io;

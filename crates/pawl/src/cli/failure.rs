@@ -52,7 +52,12 @@ impl Failure {
 
     /// Adds the next step.
     pub(crate) fn hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
+        self.hints(Some(hint.into()))
+    }
+
+    /// Adds the next step, if there is one.
+    pub(crate) fn hints(self, hint: Option<String>) -> Self {
+        Self { hint, ..self }
     }
 
     pub(super) fn json(&self) -> Value {
@@ -70,5 +75,15 @@ impl Failure {
         }
         out.json(&self.json());
         self.exit
+    }
+}
+
+impl From<pawl_engine::Error> for Failure {
+    fn from(error: pawl_engine::Error) -> Self {
+        match error {
+            pawl_engine::Error::Defects(defects) => defects.into(),
+            error if error.is_usage() => Self::usage(&error).hints(error.hint()),
+            error => Self::internal(&error).hints(error.hint()),
+        }
     }
 }

@@ -1,14 +1,20 @@
 //! Parses the command line, runs one command, and turns its result into an exit code.
 
+mod ask;
 mod commands;
 mod failure;
+mod follow;
+mod live;
 mod out;
+mod row;
+mod screen;
 mod text;
 mod workflow;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use pawl_engine::{Engine, Home};
 
 use self::failure::{Exit, Failure};
 use self::out::Out;
@@ -44,4 +50,14 @@ pub(crate) fn main() -> ExitCode {
     });
     let exit = result.unwrap_or_else(|failure| failure.report(&out));
     ExitCode::from(exit as u8)
+}
+
+/// The engine, on the user's home.
+fn open() -> Result<Engine, Failure> {
+    Ok(Engine::open(Home::locate()?)?)
+}
+
+/// Reads an argument of the form `NAME=VALUE`.
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("it needs an `=`")
 }

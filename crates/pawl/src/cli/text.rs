@@ -3,10 +3,11 @@
 //! All that enters a [`Text`] has its control characters made visible, so that words from a user, a
 //! model or a test can never move the cursor, recolour a line or reorder what an approver reads.
 
-use std::fmt::{self, Display, Write};
+use std::fmt::{self, Display};
 use std::ops::Add;
 
 use anstyle::{AnsiColor, Style};
+use pawl_engine::words::{Tone, visible};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Text(String);
@@ -24,16 +25,7 @@ impl Text {
 
 impl<T: AsRef<str>> From<T> for Text {
     fn from(words: T) -> Self {
-        let mut text = String::new();
-        for c in words.as_ref().replace("\r\n", "\n").chars() {
-            let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-            if reorders || (c.is_control() && c != '\n' && c != '\t') {
-                let _ = write!(text, "{}", c.escape_default());
-            } else {
-                text.push(c);
-            }
-        }
-        Self(text)
+        Self(visible(words.as_ref()))
     }
 }
 
@@ -77,13 +69,11 @@ pub(crate) fn command(words: impl Display) -> Text {
     Text::styled(AnsiColor::Cyan.on_default(), words)
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn escapes_stay_text() {
-        let text = Text::from("é\tok\r\n") + "\u{1b}[2J\r\u{9b}\u{202e}";
-        assert_eq!(text.to_string(), "é\tok\n\\u{1b}[2J\\r\\u{9b}\\u{202e}");
+pub(crate) fn toned(tone: Tone, words: impl Display) -> Text {
+    match tone {
+        Tone::Good => good(words),
+        Tone::Caution => caution(words),
+        Tone::Bad => bad(words),
+        Tone::Quiet => dim(words),
     }
 }

@@ -36,9 +36,3 @@ impl From<Missing> for Failure {
         Self::usage(message).hint(help)
     }
 }
-
-/// `1 path`, `2 paths`, for numbers of any size.
-pub(crate) fn count(number: impl std::fmt::Display, noun: &str) -> String {
-    let number = number.to_string();
-    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
-}

@@ -1,11 +1,11 @@
 //! `pawl check`
 
+use pawl_engine::words::count;
 use pawl_graph::{Checked, WorstCase};
 use serde_json::json;
 
 use super::Outcome;
 use crate::cli::text::{Text, bad, bold, good};
-use crate::cli::workflow::count;
 use crate::cli::{Exit, Out, workflow};
 
 /// Find every defect of a workflow, prove its claims, and print the most that a run can cost

@@ -1,10 +1,16 @@
 //! One file for each command: its arguments, and a `run` that carries it out.
 
+mod answer;
 mod check;
 mod completions;
+mod diff;
 mod graph;
 mod paths;
+mod resume;
+mod run;
+mod runs;
 mod schema;
+mod show;
 mod test;
 mod workflows;
 
@@ -21,6 +27,12 @@ pub(super) enum Command {
     Graph(graph::Args),
     Test(test::Args),
     Schema(schema::Args),
+    Run(run::Args),
+    Answer(answer::Args),
+    Resume(resume::Args),
+    Runs(runs::Args),
+    Show(show::Args),
+    Diff(diff::Args),
     Completions(completions::Args),
 }
 
@@ -33,6 +45,12 @@ impl Command {
             Self::Graph(args) => args.run(out),
             Self::Test(args) => args.run(out),
             Self::Schema(args) => args.run(out),
+            Self::Run(args) => args.run(out),
+            Self::Answer(args) => args.run(out),
+            Self::Resume(args) => args.run(out),
+            Self::Runs(args) => args.run(out),
+            Self::Show(args) => args.run(out),
+            Self::Diff(args) => args.run(out),
             Self::Completions(args) => args.run(out),
         }
     }

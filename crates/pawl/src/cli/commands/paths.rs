@@ -4,12 +4,12 @@ use std::io::{self, Write};
 use std::ops::ControlFlow;
 
 use pawl_core::paths::{self, Count, Step, Stop, TooMany};
+use pawl_engine::words::count as amount;
 use pawl_graph::Workflow;
 use serde_json::{Map, Value, json};
 
 use super::Outcome;
 use crate::cli::text::{bold, caution};
-use crate::cli::workflow::count as amount;
 use crate::cli::{Exit, Failure, Out, workflow};
 
 /// Count the paths through a workflow, and where they end

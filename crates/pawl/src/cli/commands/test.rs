@@ -1,11 +1,11 @@
 //! `pawl test`
 
+use pawl_engine::words::count;
 use pawl_engine::{Played, Scenarios, Tested};
 use serde_json::json;
 
 use super::Outcome;
 use crate::cli::text::{Text, bad, bold, caution, dim, good};
-use crate::cli::workflow::count;
 use crate::cli::{Exit, Failure, Out, workflow};
 
 const EXAMPLE: &str = "\
