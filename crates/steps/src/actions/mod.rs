@@ -1,5 +1,6 @@
 //! What `do:` names. Each action is a function from a [`Context`] to an outcome.
 
+mod apply;
 mod order;
 mod rows;
 
@@ -10,6 +11,7 @@ use crate::{Context, Error};
 
 pub(crate) fn perform(cx: &Context, action: &Action) -> Result<Done, Error> {
     match action {
+        Action::Apply => apply::perform(cx),
         Action::Order => order::perform(cx),
         Action::Put => rows::put(cx),
         Action::Get => rows::get(cx),

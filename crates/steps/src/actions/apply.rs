@@ -1,0 +1,219 @@
+//! `do: apply`: gives the approved tree to the user.
+//!
+//! The commits and the branch's name are recorded before anything of the user's changes. An attempt
+//! that follows a crash or a `retry` carries out the same record, and finds what is already done.
+
+use pawl_code::{Delivery, Forward, PullRequest, Task, Workspace};
+use pawl_core::Done;
+use pawl_evidence::{Record, Scope, Writer, admit, passing_receipts};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::text::counted;
+use crate::{Context, Error, Shelf};
+
+const SUBJECT_WIDTH: usize = 72;
+const BRANCH_WORDS: usize = 5;
+const FILLERS: &[&str] =
+    &["a", "an", "and", "for", "in", "is", "it", "of", "on", "that", "the", "to", "with"];
+
+#[derive(Deserialize)]
+struct With {
+    to: Option<Target>,
+    branch: Option<String>,
+    message: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Target {
+    Branch,
+    Checkout,
+    Pr,
+}
+
+/// What is about to be done.
+#[derive(Serialize, Deserialize)]
+struct Intent {
+    delivery: Delivery,
+    /// The new branch, should one be needed.
+    branch: String,
+}
+
+pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
+    let (with, scope, workspace): (With, _, _) = (cx.with()?, cx.scope()?, cx.workspace()?);
+    let (run, repo) = (&cx.attempt.values.run, &workspace.repo);
+    let approval = admit(&scope.head.tree, &cx.attempt.evidence)
+        .map_err(|why| Error::policy(format!("nothing can be applied: {why}")))?;
+    let message = describe(cx, with.message);
+    let named = with.branch.filter(|name| !name.is_empty());
+    let wanted =
+        named.clone().unwrap_or_else(|| format!("pawl/{}", slug(&message).unwrap_or_else(|| run.clone())));
+
+    let key = format!("apply/{run}/{}/{}", cx.attempt.path, scope.head.tree);
+    let mut intent = match cx.io.kept(Shelf::Cache, &key)? {
+        Some(intent) => intent,
+        None => {
+            let delivery = workspace.compose(&scope.head, &tasks(scope, &message, run))?;
+            let intent = Intent { delivery, branch: repo.free_branch(&wanted)? };
+            cx.io.keep(Shelf::Cache, &key, &intent)?;
+            intent
+        }
+    };
+    hand_over(&workspace, &intent.delivery)?;
+    let commit = intent.delivery.tip.commit.clone();
+    let done = |outcome: &str, branch: &str, url: Option<String>, summary: String| Done {
+        summary,
+        ..Done::new(outcome, json!({"branch": branch, "commit": commit, "url": url}))
+    };
+
+    let (to, own_branch) = (with.to.unwrap_or(Target::Branch), cx.setup.branch.as_deref());
+    let mut obstacle = None;
+    if to == Target::Checkout {
+        let forward = if approval.in_advance {
+            Forward::Refused("an approval given in advance cannot change your checkout".into())
+        } else {
+            repo.fast_forward(own_branch, &intent.delivery)?
+        };
+        match (forward, own_branch.unwrap_or_default()) {
+            (Forward::Done, own) => {
+                return Ok(done("applied", own, None, format!("{own} is now at {}", commit.short())));
+            }
+            (Forward::Refused(why), _) => obstacle = Some(why),
+        }
+    }
+    while !repo.create_branch(&intent.branch, &commit)? {
+        intent.branch = repo.free_branch(&wanted)?;
+        cx.io.keep(Shelf::Cache, &key, &intent)?;
+    }
+    let branch = &intent.branch;
+    let taken =
+        named.filter(|named| named != branch).map(|named| format!("there already is a branch `{named}`"));
+    if let Some(why) = obstacle.or(taken) {
+        return Ok(done("moved", branch, None, format!("left on branch {branch}: {why}")));
+    }
+    if to == Target::Pr {
+        cx.io.progress(&format!("pushing {branch}"));
+        let (title, body) = (subject(&message), account(cx, scope, &message));
+        let request = PullRequest { branch, base: own_branch, title: &title, body: &body };
+        let url = repo.open_pull_request(request, cx.io.cancel())?;
+        return Ok(done("applied", branch, Some(url.clone()), format!("branch {branch}, {url}")));
+    }
+    Ok(done("applied", branch, None, format!("branch {branch}")))
+}
+
+/// Puts into the user's repository all that must be there before a ref names the delivery.
+fn hand_over(workspace: &Workspace, delivery: &Delivery) -> Result<(), Error> {
+    Ok(workspace.send(delivery)?)
+}
+
+/// What a change is for: the node's `message`, else the run's request, else the workflow's name.
+pub(super) fn describe(cx: &Context, message: Option<String>) -> String {
+    let request = cx.attempt.run_inputs["request"].as_str().map(String::from);
+    let text = [message, request].into_iter().flatten().find(|text| !text.trim().is_empty());
+    let text =
+        text.unwrap_or_else(|| format!("Run the {} workflow", cx.setup.workflow)).replace("\r\n", "\n");
+    // A commit's message is printed by tools that pass escape codes on to the terminal.
+    let text = text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), " ");
+    cx.io.secrets().redact(text.trim()).into_owned()
+}
+
+/// A commit for each item that landed, and one for whatever was done beyond them.
+fn tasks(scope: &Scope, message: &str, run: &str) -> Vec<Task> {
+    let works_on = |writer: &Writer, item: &str| writer.node.contains(&format!("[{item}]"));
+    let commit = |message: &str, is_own: &dyn Fn(&Writer) -> bool| {
+        let (subject, mut nodes) = (subject(message), Vec::new());
+        let body = message.strip_prefix(&subject).filter(|rest| rest.is_empty() || rest.starts_with('\n'));
+        for writer in scope.writers.iter().filter(|writer| is_own(writer)) {
+            let trailer = format!("\nPawl-Node: {}", writer.node);
+            if !nodes.contains(&trailer) {
+                nodes.push(trailer);
+            }
+        }
+        let parts = [&subject, body.unwrap_or(message).trim(), &format!("Pawl-Run: {run}{}", nodes.concat())];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+    };
+    let items = scope.landed.iter().map(|landed| Task {
+        tree: landed.rev.tree.clone(),
+        message: commit(&landed.message, &|writer| works_on(writer, &landed.item)),
+    });
+    let rest = commit(message, &|writer| !scope.landed.iter().any(|landed| works_on(writer, &landed.item)));
+    items.chain([Task { tree: scope.head.tree.clone(), message: rest }]).collect()
+}
+
+/// The first line, cut at a word if it is too long for a subject.
+fn subject(message: &str) -> String {
+    let line = message.lines().next().unwrap_or_default().trim();
+    if line.chars().count() <= SUBJECT_WIDTH {
+        return line.into();
+    }
+    let start: String = line.chars().take(SUBJECT_WIDTH - 3).collect();
+    format!("{}...", start.rsplit_once(' ').map_or(&*start, |(words, _)| words))
+}
+
+/// A few of the message's words, fit for a branch's name.
+fn slug(message: &str) -> Option<String> {
+    let line = subject(message).to_lowercase().replace('\'', "");
+    let words = line.split(|c: char| !c.is_alphanumeric());
+    let words = words.filter(|word| word.chars().any(char::is_alphabetic) && !FILLERS.contains(word));
+    Some(words.take(BRANCH_WORDS).collect::<Vec<_>>().join("-")).filter(|slug| !slug.is_empty())
+}
+
+/// The text of a pull request: what was asked, and the evidence for this tree.
+fn account(cx: &Context, scope: &Scope, message: &str) -> String {
+    let (tree, evidence) = (&scope.head.tree, &cx.attempt.evidence);
+    let mut lines = vec![format!("{message}\n\nEvidence for tree `{}`:\n", tree.short())];
+    for receipt in passing_receipts(tree, evidence).unwrap_or_default() {
+        let tests = receipt.counts.map(|counts| format!(" ({})", counted(counts.passed, "test")));
+        lines.push(format!("- `{}` passed{}", receipt.name, tests.unwrap_or_default()));
+    }
+    lines.extend(evidence.iter().filter(|record| record.tree() == tree).filter_map(|record| match record {
+        Record::Review(review) => Some(format!("- Review by {}: {}", review.reviewer, review.decision)),
+        Record::Approval(approval) if approval.in_advance => {
+            Some(format!("- Approved in advance by {}", approval.who))
+        }
+        Record::Approval(approval) => Some(format!("- Answer from {}: {}", approval.who, approval.answer)),
+        Record::Receipt(_) => None,
+    }));
+    lines.extend(cx.attempt.notices.iter().map(|notice| format!("- Note: {}", notice.text)));
+    cx.io.secrets().redact(&lines.join("\n")).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use pawl_evidence::{Landed, Oid, Rev};
+
+    use super::*;
+
+    #[test]
+    fn a_branch_is_named_by_the_words_that_matter() {
+        assert_eq!(
+            slug("fractional(-1.3) prints two minus signs").unwrap(),
+            "fractional-prints-two-minus-signs"
+        );
+        assert_eq!(slug("Don't crash on the empty list\n\nmore").unwrap(), "dont-crash-empty-list");
+        assert_eq!(slug("--> 42 .. ~"), None);
+    }
+
+    #[test]
+    fn each_task_is_a_commit_that_names_its_writers() {
+        let rev = |id: &str| Rev { commit: Oid(id.into()), tree: Oid(id.into()) };
+        let writers = ["tasks[a]/implement", "tasks[ab]/implement", "repair"];
+        let landed =
+            Landed { item: "a".into(), message: "Add a\nand say why".into(), rev: rev("1"), tests: vec![] };
+        let scope = Scope {
+            head: rev("2"),
+            writers: writers.map(|node| Writer { node: node.into(), model: None }).into(),
+            landed: vec![landed],
+            ..Scope::at(rev("0"))
+        };
+        let long = "word ".repeat(15) + "end";
+        let messages: Vec<String> = tasks(&scope, &long, "r1").into_iter().map(|task| task.message).collect();
+        assert_eq!(messages[0], "Add a\n\nand say why\n\nPawl-Run: r1\nPawl-Node: tasks[a]/implement");
+        let subject = "word ".repeat(12) + "word...";
+        assert_eq!(
+            messages[1],
+            format!("{subject}\n\n{long}\n\nPawl-Run: r1\nPawl-Node: tasks[ab]/implement\nPawl-Node: repair")
+        );
+    }
+}
