@@ -78,8 +78,8 @@ impl Engine {
         let (comment, output) = serde_json::from_value(said)?;
         let answer = Answer { choice: reply.choice, who: reply.who, comment, output, ..Answer::default() };
         let mut answers = Vec::new();
-        for (wait, path, _scope) in waits {
-            let edits = None;
+        for (wait, path, scope) in waits {
+            let edits = self.edits(&id, wait, &setup, scope.as_ref())?;
             answers.push((wait, path, Answer { edits, ..answer.clone() }));
         }
 

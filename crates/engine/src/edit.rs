@@ -4,10 +4,41 @@ use std::fs;
 use std::path::PathBuf;
 
 use pawl_core::{Rejected, WaitId};
+use pawl_evidence::{Scope, Writer};
+use pawl_steps::Setup;
 
-use crate::{Engine, Error};
+use crate::control::choose;
+use crate::home::make_private;
+use crate::{Engine, Error, Result, Which};
 
 impl Engine {
+    /// Puts the code that a wait is about in a folder, unless it is there already, and gives the folder.
+    /// What a person changes in it enters with that wait's answer, which must then be one that goes back.
+    pub fn edit(&self, run: &str, which: &Which) -> Result<(WaitId, PathBuf)> {
+        let id = self.resolve(run)?;
+        let (wait, scope, pins) = self.inner.view(&id, |_, loaded| {
+            let wait = choose(loaded, which, false)?[0];
+            let scope = loaded.run.scope(Some(&wait.path)).cloned();
+            Ok((wait.id, scope, loaded.pins.clone()))
+        })?;
+        let scope = scope.ok_or_else(|| {
+            Error::usage(
+                format!("run {id} has no code to edit"),
+                "A comment on your answer reaches the next prompt",
+            )
+        })?;
+        let folder = self.edit_folder(&id, wait);
+        if !folder.exists() {
+            // A folder that was cut short would read as a person's deletions.
+            let draft = folder.with_extension(self.inner.presence.name());
+            make_private(&draft)?;
+            let workspace = self.steps().workspace(&*pins.setup(&self.inner.store, &id)?)?;
+            workspace.export(&scope.head, &draft)?;
+            fs::rename(&draft, &folder).map_err(|error| pawl_store::Error::io(&folder, &error))?;
+        }
+        Ok((wait, folder))
+    }
+
     /// Holds all of a run's edit folders.
     pub(crate) fn edits_of(&self, id: &str) -> PathBuf {
         self.home().data().join("edits").join(id)
@@ -15,6 +46,21 @@ impl Engine {
 
     pub(crate) fn edit_folder(&self, id: &str, wait: WaitId) -> PathBuf {
         self.edits_of(id).join(wait.to_string())
+    }
+
+    /// The scope with a person's edits, if there are any.
+    pub(crate) fn edits(
+        &self,
+        id: &str,
+        wait: WaitId,
+        setup: &Setup,
+        scope: Option<&Scope>,
+    ) -> Result<Option<Scope>> {
+        let folder = self.edit_folder(id, wait);
+        let Some(scope) = scope.filter(|_| folder.exists()) else { return Ok(None) };
+        let head = self.steps().workspace(setup)?.import(&scope.head, &folder, "Take in a person's edits")?;
+        let writers = [scope.writers.clone(), vec![Writer { node: "edit".into(), model: None }]].concat();
+        Ok((head.tree != scope.head.tree).then(|| Scope { head, writers, ..scope.clone() }))
     }
 
     pub(crate) fn edits_refused(&self, id: &str, wait: WaitId) -> Error {

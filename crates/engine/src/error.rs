@@ -95,6 +95,12 @@ impl Error {
     }
 }
 
+impl From<pawl_code::Error> for Error {
+    fn from(error: pawl_code::Error) -> Self {
+        Self::Steps(error.into())
+    }
+}
+
 impl From<serde_json::Error> for Error {
     fn from(error: serde_json::Error) -> Self {
         Self::Internal(error.to_string())

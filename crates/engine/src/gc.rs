@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::time::Duration;
 
+use pawl_code::Workspace;
 use pawl_store::{RunRow, Tx};
 use serde::Serialize;
 
@@ -33,7 +34,7 @@ pub struct Garbage {
 pub struct Collected {
     pub runs: Vec<String>,
     pub spared: Vec<Spared>,
-    /// The size of the checkouts, logs and reports that went.
+    /// The size of the logs, prompts and reports that went.
     pub bytes: u64,
 }
 
@@ -61,6 +62,9 @@ impl Engine {
         for id in &collected.runs {
             let folders = [self.edits_of(id), self.steps().folders().conversations(id)];
             folders.iter().for_each(|folder| drop(fs::remove_dir_all(folder)));
+        }
+        if garbage.job.is_none() {
+            Workspace::sweep(self.home().cache())?;
         }
         // The cache names the logs of the runs that filled it, and would keep them alive.
         let is_alone = self.inner.presence.is_alone() && self.inner.scheduler.lock().is_idle();

@@ -1,5 +1,8 @@
 //! The named rows that `put` and `get` keep across a repository's runs, with every version.
 
+use std::path::Path;
+
+use pawl_code::Repo;
 use pawl_core::Time;
 use pawl_evidence::Digest;
 use pawl_store::{Entry, Tx};
@@ -59,6 +62,11 @@ fn decode(entry: Entry) -> Result<RowView> {
 }
 
 impl Engine {
+    /// The name under which runs started in `folder` keep their rows, if it lies in a repository.
+    pub fn repository_at(folder: &Path) -> Option<String> {
+        Repo::discover(folder).ok().map(|repo| repo.root().to_string_lossy().into())
+    }
+
     /// The latest version of each row of a repository, or of one of its tables, by table and id.
     pub fn rows(&self, repository: Option<&str>, table: Option<&str>) -> Result<Vec<RowView>> {
         let entries = self.inner.store.read(|tx| tx.list(ROWS, &Rows(repository).name(table.as_slice())))?;
