@@ -2,7 +2,10 @@
 
 #![allow(clippy::print_stdout)]
 
+mod lab;
 mod ledger;
+mod store;
+mod throughput;
 
 use std::error::Error;
 
@@ -12,7 +15,16 @@ use serde_json::Value;
 type Figures = Result<Value, Box<dyn Error>>;
 type Benchmark = (&'static str, fn() -> Figures);
 
-const BENCHMARKS: &[Benchmark] = &[("ready", ledger::ready)];
+const BENCHMARKS: &[Benchmark] = &[
+    ("chain", throughput::chain),
+    ("many", throughput::many),
+    ("fanout", throughput::fanout),
+    ("cold", throughput::cold),
+    ("runs", store::runs),
+    ("resume", store::resume),
+    ("simulation", store::simulation),
+    ("ready", ledger::ready),
+];
 
 fn main() -> Result<(), Box<dyn Error>> {
     let wanted: Vec<String> = std::env::args().skip(1).collect();

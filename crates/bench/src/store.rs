@@ -1,0 +1,83 @@
+//! Large stores, long runs, and the simulation at length.
+
+use std::error::Error;
+use std::time::Instant;
+
+use pawl_engine::{Cancel, Reply, Tally, simulate};
+use serde_json::json;
+
+use crate::Figures;
+use crate::lab::{self, SEQUENCE};
+
+const STORED_RUNS: usize = 10_000;
+
+/// Five loops of 10,000 steps, at two events a step, and then a gate.
+const LONG: &str = "
+name: long
+start: outer
+nodes:
+  outer: {do: set, rounds: 5, next: add}
+  add: {do: add, with: {steps: 10000}, rounds: 10000, next: {done: more, again: {back: add}}}
+  more: {switch: {again: round < 5, enough: else}, next: {again: {back: outer}, enough: ask}}
+  ask: {gate: Go on?, next: last}
+  last: {do: add, next: end.accepted}";
+
+/// Lists 10,000 stored runs and shows one, each through a newly opened engine and as far as its JSON.
+pub(crate) fn runs() -> Figures {
+    let home = lab::folder()?;
+    let (engine, workflow, mut ids) = (lab::open(home.path())?, lab::check(SEQUENCE)?, Vec::new());
+    while ids.len() < STORED_RUNS {
+        ids.extend(lab::run(&engine, &workflow, &json!({"steps": 10}), 250)?);
+    }
+    drop(engine);
+    let list = |limit| {
+        median_ms(|| {
+            let runs = lab::open(home.path())?.runs(limit)?;
+            Ok(runs.len() == limit.unwrap_or(STORED_RUNS) && !serde_json::to_vec(&runs)?.is_empty())
+        })
+    };
+    let show = median_ms(|| {
+        Ok(json!(lab::open(home.path())?.show(&ids[STORED_RUNS / 2])?)["output"]["count"] == 10)
+    })?;
+    Ok(
+        json!({"stored_runs": STORED_RUNS, "list_all_ms": list(None)?, "list_20_ms": list(Some(20))?, "show_ms": show}),
+    )
+}
+
+/// Answers the gate of a run that has 100,000 events, through a newly opened engine, and drives it to its end.
+pub(crate) fn resume() -> Figures {
+    let home = lab::folder()?;
+    let run = lab::run(&lab::open(home.path())?, &lab::check(LONG)?, &json!({}), 1)?.remove(0);
+    let began = Instant::now();
+    let engine = lab::open(home.path())?;
+    engine.answer(&run, Reply::new("approve"))?;
+    engine.drive(&[&run], &Cancel::default(), Some(&mut |_| {}))?;
+    let view = engine.show(&run)?;
+    let ms = began.elapsed().as_millis();
+    if view.summary.end.as_deref() != Some("accepted") || view.events < 100_000 {
+        return Err(format!("the run is {} after {} events", view.summary.status, view.events).into());
+    }
+    Ok(json!({"events": view.events, "commits": engine.sequence()?, "resume_ms": ms}))
+}
+
+/// Runs `PAWL_SCHEDULES` schedules (1,000), from the seed `PAWL_SEED` (0).
+pub(crate) fn simulation() -> Figures {
+    let setting = |name, usual| std::env::var(name).map_or(Ok(usual), |text| text.parse::<u64>());
+    let (first, began, mut tally) = (setting("PAWL_SEED", 0)?, Instant::now(), Tally::default());
+    (first..first + setting("PAWL_SCHEDULES", 1000)?).try_for_each(|seed| simulate(seed, &mut tally))?;
+    Ok(json!({"first_seed": first, "broken_promises": 0, "met": tally, "seconds": began.elapsed().as_secs()}))
+}
+
+/// The median time of `work`, which says whether its result was right.
+fn median_ms(work: impl Fn() -> Result<bool, Box<dyn Error>>) -> Result<f64, Box<dyn Error>> {
+    let mut times = Vec::new();
+    for _ in 0..11 {
+        let began = Instant::now();
+        if !work()? {
+            return Err("a result was wrong".into());
+        }
+        times.push(began.elapsed());
+    }
+    times.sort();
+    Ok(times[times.len() / 2].as_micros() as f64 / 1000.0)
+}

@@ -1,0 +1,106 @@
+//! The four workloads on which durable workflow engines are compared.
+//!
+//! Each runs in a process of its own on an empty home, so that its memory is its own.
+
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+use std::{env, fs};
+
+use serde_json::{Value, json};
+
+use crate::Figures;
+use crate::lab::{self, EXECUTED, PARALLEL, SEQUENCE};
+
+/// Set in the process that does the work, to its home.
+const HOME: &str = "PAWL_BENCH_HOME";
+
+struct Workload {
+    name: &'static str,
+    workflow: &'static str,
+    runs: usize,
+    steps: usize,
+}
+
+/// One run of 1,000 steps in a loop.
+pub(crate) fn chain() -> Figures {
+    Workload { name: "chain", workflow: SEQUENCE, runs: 1, steps: 1000 }.measure()
+}
+
+/// 200 runs at once, of 10 steps each.
+pub(crate) fn many() -> Figures {
+    Workload { name: "many", workflow: SEQUENCE, runs: 200, steps: 10 }.measure()
+}
+
+/// One run of 200 steps side by side, and a join.
+pub(crate) fn fanout() -> Figures {
+    Workload { name: "fanout", workflow: PARALLEL, runs: 1, steps: 200 }.measure()
+}
+
+/// One run of 3 steps, timed from the start of its process.
+pub(crate) fn cold() -> Figures {
+    Workload { name: "cold", workflow: SEQUENCE, runs: 1, steps: 3 }.measure()
+}
+
+impl Workload {
+    fn measure(&self) -> Figures {
+        if let Some(home) = env::var_os(HOME) {
+            return self.work(home.as_ref());
+        }
+        let (home, mut line) = (lab::folder()?, String::new());
+        let began = Instant::now();
+        let mut child = Command::new(env::current_exe()?)
+            .arg(self.name)
+            .env(HOME, home.path())
+            .stdout(Stdio::piped())
+            .spawn()?;
+        BufReader::new(child.stdout.take().ok_or("no output")?).read_line(&mut line)?;
+        let whole = began.elapsed().as_secs_f64();
+        if !child.wait()?.success() {
+            return Err(format!("{} failed", self.name).into());
+        }
+        let report: Value = serde_json::from_str(&line)?;
+        let seconds =
+            if self.name == "cold" { whole } else { report["seconds"].as_f64().ok_or("no time")? };
+        let steps = self.runs * self.steps;
+        Ok(json!({
+            "peer": "pawl",
+            "version": env!("CARGO_PKG_VERSION"),
+            "workload": self.name,
+            "steps": steps,
+            "seconds": (seconds * 1e4).round() / 1e4,
+            "steps_per_s": (steps as f64 / seconds * 10.0).round() / 10.0,
+            "peak_rss_mb": report["peak_rss_mb"],
+            "durability": "SQLite WAL, synchronous=FULL, encrypted",
+        }))
+    }
+
+    fn work(&self, home: &Path) -> Figures {
+        let (engine, workflow) = (lab::open(home)?, lab::check(self.workflow)?);
+        let inputs = |steps| {
+            if self.workflow == PARALLEL { json!({"items": vec![0; steps]}) } else { json!({"steps": steps}) }
+        };
+        if self.name != "cold" {
+            lab::run(&engine, &workflow, &inputs(3), 1)?;
+            EXECUTED.store(0, Ordering::Relaxed);
+        }
+        let began = Instant::now();
+        let runs = lab::run(&engine, &workflow, &inputs(self.steps), self.runs)?;
+        let counts = runs.iter().map(|run| Ok(engine.show(run)?.output["count"].clone()));
+        let counts = counts.collect::<pawl_engine::Result<Vec<_>>>()?;
+        let seconds = began.elapsed().as_secs_f64();
+
+        let executed = EXECUTED.load(Ordering::Relaxed);
+        if counts.iter().any(|count| *count != self.steps) || executed != (self.runs * self.steps) as u64 {
+            return Err(format!("{executed} steps ran, and the runs counted to {counts:?}").into());
+        }
+        Ok(json!({"seconds": seconds, "peak_rss_mb": peak_rss_kb().map(|kb| (kb + 512) / 1024)}))
+    }
+}
+
+fn peak_rss_kb() -> Option<u64> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()
+}
