@@ -112,6 +112,7 @@ impl Engine {
         let Request { workflow: checked, inputs, mut options, budget, answers, who, fork_of, operation } =
             request;
         let workflow = checked.workflow;
+        options.files = checked.bundle.files.keys().map(Into::into).collect();
         let hint = || format!("`pawl workflows` shows the inputs of `{}`", workflow.name);
         let mut inputs =
             Value::from(workflow.bind_inputs(inputs).map_err(|cause| Error::usage(cause, hint()))?);

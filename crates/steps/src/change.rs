@@ -13,6 +13,7 @@ use pawl_graph::Writes;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::checks::Bench;
 use crate::desk::Desk;
 use crate::secrets::suspicious_lines;
 use crate::{Context, Error, Shelf};
@@ -128,6 +129,12 @@ impl<'a> Code<'a> {
         };
         if let Err(refused) = mirror.with_tree(start, |before| gate::judge(&changes, before, &rules))? {
             return Err(refuse(refused.to_string(), &refused.undo));
+        }
+        if !changes.is_empty()
+            && !writes.verify.is_empty()
+            && let Some(reason) = Bench::of(cx)?.verify(scope, work, &writes.verify)?
+        {
+            return Err(Error::refused(Cause::Write, reason, Some(work)));
         }
         Ok(Passed { work: work.clone(), changes, patch })
     }

@@ -1,6 +1,6 @@
 //! A `run` node. Values reach its process as arguments, variables or input, and never as shell text.
 
-use pawl_code::{Project, Purpose};
+use pawl_code::Purpose;
 use pawl_core::{Done, FaultKind};
 use pawl_graph::{Command, Decision, Program};
 use pawl_sandbox::{Backend, Exit, Finished, Jail, Process};
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::change::Code;
 use crate::desk::Desk;
 use crate::text::{cut, headline};
-use crate::{Context, Error};
+use crate::{Context, Error, checks};
 
 /// The most of each stream that goes into the node's output. Escaped as JSON, both still fit its limit.
 const OUTPUT_BYTES: usize = 1 << 20;
@@ -18,6 +18,10 @@ const OUTPUT_BYTES: usize = 1 << 20;
 const SHOWN_BYTES: usize = 2_000;
 
 pub(crate) fn perform<'a>(cx: &'a Context<'a>, command: &Command) -> Result<Done, Error> {
+    let _held = match &command.program {
+        Program::Declared(name) => checks::hold_for(cx, name)?,
+        Program::Argv(_) | Program::Shell(_) => Vec::new(),
+    };
     let code = Code::open(cx)?;
     let mut desk = match &code {
         Some(code) => code.desk(if command.writes.is_some() { Purpose::Agent } else { Purpose::Check })?,
@@ -81,7 +85,7 @@ fn process(cx: &Context, command: &Command, jail: &mut Jail) -> Result<Process, 
             Process::new(words.iter().map(|word| word.render(values)).collect::<Result<Vec<_>, _>>()?)
         }
         Program::Shell(script) => Process::new(["sh", "-c", script]),
-        Program::Declared(name) => declared(cx, name, jail)?,
+        Program::Declared(name) => checks::declared(cx, name, jail)?,
     };
     process.timeout = cx.timeout(process.timeout);
     for (name, value) in &command.env {
@@ -102,22 +106,6 @@ fn process(cx: &Context, command: &Command, jail: &mut Jail) -> Result<Process, 
         );
     }
     Ok(process)
-}
-
-/// One of the project's commands, with its own folder, variables and limits.
-fn declared(cx: &Context, name: &str, jail: &mut Jail) -> Result<Process, Error> {
-    let (part, command) = cx.setup.project.command(name).ok_or_else(|| {
-        Error::configuration(format!("the project has no command `{name}`"))
-            .with_hint(format!("Add it under `commands` in {}", Project::FILE))
-    })?;
-    jail.network = command.network;
-    let env = command.env.clone().into_iter().collect();
-    Ok(Process {
-        env,
-        timeout: command.timeout(),
-        folder: part.root.into(),
-        ..Process::new(command.run.argv())
-    })
 }
 
 fn decision(cx: &Context, status: i32, finished: &Finished) -> Result<Done, String> {

@@ -6,6 +6,7 @@
 
 mod actions;
 mod change;
+mod checks;
 mod command;
 mod context;
 mod desk;
@@ -23,6 +24,7 @@ mod steps;
 mod tests;
 mod text;
 
+pub use checks::{Difference, Inspection, Request, Side, Trial, is_projects};
 pub use context::Context;
 pub use diff::{Diff, FileDiff, Line};
 pub use error::Error;

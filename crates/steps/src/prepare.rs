@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 
 use pawl_code::{Repo, Start};
 use pawl_evidence::Scope;
-use pawl_graph::{Action, Budget, Kind, Program, Workflow};
+use pawl_graph::{Action, Budget, Kind, Node, Program, Workflow};
 use pawl_models::{Needs, Roles, Script};
 use pawl_sandbox::Backend;
 
 use crate::rules::Rule;
-use crate::{Error, Host, Setup, Steps, model};
+use crate::{Error, Host, Io, Setup, Steps, checks, model};
 
 /// What the user asked of a run, beside its workflow and inputs.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +29,8 @@ pub struct Options {
     pub budget: Budget,
     /// Whether the user agrees to what the project asks of the sandbox.
     pub trust: bool,
+    /// The files that the workflow was read from, relative to `cwd`. The project's own need trust.
+    pub files: Vec<PathBuf>,
     pub no_sandbox: bool,
     /// Whether to call models even where the journal has the answer.
     pub fresh: bool,
@@ -64,20 +66,29 @@ struct Demands<'a> {
     roles: BTreeMap<&'a str, bool>,
 }
 
+/// Every node of a workflow and of those that it uses, each with the workflow that holds it.
+pub(crate) fn nodes(root: &Workflow) -> Vec<(&Workflow, &Node)> {
+    let (mut nodes, mut left, mut seen) = (Vec::new(), vec![root], HashSet::new());
+    while let Some(workflow) = left.pop() {
+        for node in &workflow.nodes {
+            nodes.push((workflow, node));
+            if let Kind::Use(used) = &node.kind
+                && seen.insert(std::sync::Arc::as_ptr(&used.workflow))
+            {
+                left.push(&used.workflow);
+            }
+        }
+    }
+    nodes
+}
+
 impl<'a> Demands<'a> {
     fn of(root: &'a Workflow) -> Self {
-        let (mut demands, mut left, mut seen) = (Self::default(), vec![root], HashSet::new());
-        while let Some(workflow) = left.pop() {
-            for node in &workflow.nodes {
-                let code = demands.add(&node.kind);
-                demands.code = demands.code.max(code);
-                demands.checks |= node.writes().is_some_and(|writes| !writes.verify.is_empty());
-                if let Kind::Use(used) = &node.kind
-                    && seen.insert(std::sync::Arc::as_ptr(&used.workflow))
-                {
-                    left.push(&used.workflow);
-                }
-            }
+        let mut demands = Self::default();
+        for (_, node) in nodes(root) {
+            let code = demands.add(&node.kind);
+            demands.code = demands.code.max(code);
+            demands.checks |= node.writes().is_some_and(|writes| !writes.verify.is_empty());
         }
         demands
     }
@@ -117,12 +128,7 @@ impl<'a> Demands<'a> {
 
 impl Steps {
     /// Finds all that would stop this workflow before it calls a model, and pins what it will run with.
-    pub fn prepare(
-        &self,
-        workflow: &Workflow,
-        options: Options,
-        _host: &dyn Host,
-    ) -> Result<Prepared, Error> {
+    pub fn prepare(&self, workflow: &Workflow, options: Options, host: &dyn Host) -> Result<Prepared, Error> {
         let demands = Demands::of(workflow);
         let mut setup = Setup { workflow: workflow.name.clone(), fresh: options.fresh, ..Setup::default() };
         let mut notes = Vec::new();
@@ -131,7 +137,11 @@ impl Steps {
         if let Some(repo) = &repo {
             setup.repository = Some(repo.root().into());
             setup.branch = repo.branch()?;
+            (setup.project, notes) = checks::project(repo, workflow)?;
         }
+        let own =
+            Vec::from_iter(Some(workflow).filter(|_| checks::is_projects(&options.cwd, &options.files)));
+        self.require_trust(&project_root(&options.cwd), &setup.project, &own, options.trust)?;
         if !demands.roles.is_empty() {
             setup.rules = Rule::load(&project_root(&options.cwd))?;
             setup.roles = options.roles.clone();
@@ -153,6 +163,17 @@ impl Steps {
             Start { base: options.base.as_deref(), head: options.head.as_deref(), dirty: options.dirty };
         let (scope, left_out) = workspace.start(start)?;
         notes.extend(left_out);
+        if !demands.roles.is_empty() {
+            let untrusted = self.untrusted_settings(&workspace, &scope.base, options.trust)?;
+            setup.agent_settings = untrusted.is_none();
+            notes.extend(untrusted);
+        }
+        if demands.checks {
+            let secrets = self.secrets(&setup);
+            notes.extend(
+                checks::Bench::new(self, &setup, &Io::new(host, &secrets))?.take_baseline(&scope.base)?,
+            );
+        }
         Ok(Prepared { setup, scope: Some(scope), notes })
     }
 
@@ -187,6 +208,6 @@ fn repository(demands: &Demands, options: &Options) -> Result<Option<Repo>, Erro
 }
 
 /// The folder whose `.pawl` counts: the top of the repository, or else `cwd` itself.
-fn project_root(cwd: &Path) -> PathBuf {
+pub(crate) fn project_root(cwd: &Path) -> PathBuf {
     cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(cwd).into()
 }

@@ -182,7 +182,7 @@ fn python(folder: &Folder, _: &str, install: Install) -> Result<Found, Undecided
             if manifests.contains("[tool.uv.workspace]") { " --all-packages" } else { "" }
         ))
     } else if folder.has("poetry.lock") {
-        Some("POETRY_VIRTUALENVS_IN_PROJECT=true poetry install".into())
+        Some("poetry install".into())
     } else if !requirements.is_empty() && install == Install::Always {
         let files = Line::Argv(requirements.iter().flat_map(|file| ["-r".into(), (*file).into()]).collect());
         Some(format!("python3 -m venv .venv && .venv/bin/pip install pytest {files}"))

@@ -5,6 +5,7 @@
 mod command;
 mod detect;
 pub(crate) mod folder;
+mod render;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path};
@@ -103,6 +104,13 @@ impl Project {
         let (part, name) = name.rsplit_once('/').unwrap_or(("", name));
         let part = self.parts().find(|candidate| candidate.name == part)?;
         Some((part, part.commands.get(name)?))
+    }
+
+    /// Takes from `found` the commands and parts that it lacks.
+    pub fn fill_from(&mut self, mut found: Self) {
+        found.commands.0.append(&mut self.commands.0);
+        found.parts.append(&mut self.parts);
+        (self.commands, self.parts) = (found.commands, found.parts);
     }
 
     /// Each way in which the project asks to loosen the sandbox, in words for the person who must agree.

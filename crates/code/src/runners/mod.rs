@@ -20,7 +20,6 @@ mod vitest;
 
 use std::fs;
 use std::io::Read;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use regex::Regex;
@@ -114,28 +113,11 @@ impl<'a> Tests<'a> {
     }
 
     /// The results of a [`Self::call`] on `tree`, the whole checkout, and its log.
-    /// `started` is a file that was made just before it, where the command could not touch it.
-    pub fn results(
-        &self,
-        folder: &Path,
-        started: &Path,
-        tree: &Folder,
-        ok: bool,
-        output: &str,
-    ) -> (Suite, String) {
+    pub fn results(&self, folder: &Path, tree: &Folder, ok: bool, output: &str) -> (Suite, String) {
         let tree = tree.below(self.part.root);
         let output = plain(output);
-        let mut suite = report(&folder.join(Call::REPORT))
+        let suite = report(&folder.join(Call::REPORT))
             .map_or_else(Suite::doubtful, |report| self.read(report.as_deref(), &output, ok, &tree));
-        let changed_at =
-            |path: &Path| fs::symlink_metadata(path).ok().map(|stat| (stat.ctime(), stat.ctime_nsec()));
-        let start = changed_at(started);
-        let files = std::collections::BTreeSet::from_iter(suite.cases().filter_map(|case| case.file.clone()));
-        if let Some(file) =
-            files.into_iter().find(|file| changed_at(&tree.path(file)).is_none_or(|at| Some(at) > start))
-        {
-            suite.doubt = Some(Doubt::Rewritten(join(self.part.root, &file)));
-        }
         let prefix = self.prefix();
         let mut placed = Suite::from_iter(suite.cases().map(|case| Case {
             name: format!("{prefix}{}", case.name),

@@ -40,7 +40,6 @@ fn results(command: Value, files: &[(&str, &str)]) -> String {
 
 fn run(tests: Tests, folder: &Folder, only: &[&Case]) -> (Suite, String) {
     let out = tempfile::tempdir().unwrap();
-    let started = tempfile::NamedTempFile::new().unwrap();
     let call = tests.call(out.path(), only);
     for (name, text) in &call.files {
         fs::write(out.path().join(name), text).unwrap();
@@ -57,7 +56,7 @@ fn run(tests: Tests, folder: &Folder, only: &[&Case]) -> (Suite, String) {
         .output()
         .unwrap();
     let output = String::from_utf8_lossy(&ended.stdout);
-    tests.results(out.path(), started.path(), folder, ended.status.success(), &output)
+    tests.results(out.path(), folder, ended.status.success(), &output)
 }
 
 #[test]

@@ -7,7 +7,7 @@ mod measure;
 mod names;
 
 use std::collections::BTreeMap;
-use std::{fmt, mem};
+use std::fmt;
 
 use pawl_evidence::Counts;
 use serde::{Deserialize, Serialize};
@@ -85,8 +85,8 @@ pub enum Doubt {
     Contradicted,
     /// This test ended its process with a success before it had finished.
     LeftEarly(String),
-    /// This test file was written to during the run.
-    Rewritten(String),
+    /// These files of the tests were written to during the run.
+    Rewritten(Vec<String>),
 }
 
 impl fmt::Display for Doubt {
@@ -97,7 +97,9 @@ impl fmt::Display for Doubt {
             Self::Unexplained => f.write_str("the test command failed, though its report shows no failure"),
             Self::Contradicted => f.write_str("the runner printed failures that its report does not show"),
             Self::LeftEarly(test) => write!(f, "{test} exited before it had finished"),
-            Self::Rewritten(file) => write!(f, "{file} was written to while the tests ran"),
+            Self::Rewritten(files) => {
+                write!(f, "the tests, or the code under test, wrote to {}", files.join(", "))
+            }
         }
     }
 }
@@ -172,13 +174,14 @@ impl Suite {
         self.doubt.is_none() && self.failing().next().is_none()
     }
 
-    /// Its doubt, unless the baseline had one of that kind and so shows it to be the project's habit.
+    /// Its doubt, unless the baseline had the same and so shows it to be the project's habit.
     pub fn new_doubt(&self, baseline: &Self) -> Option<&Doubt> {
-        self.doubt.as_ref().filter(|doubt| match doubt {
-            Doubt::NoReport | Doubt::Unreadable(_) => true,
-            Doubt::Unexplained | Doubt::Contradicted | Doubt::LeftEarly(_) | Doubt::Rewritten(_) => {
-                baseline.doubt.as_ref().map(mem::discriminant) != Some(mem::discriminant(*doubt))
+        self.doubt.as_ref().filter(|doubt| match (doubt, &baseline.doubt) {
+            (Doubt::NoReport | Doubt::Unreadable(_), _) => true,
+            (Doubt::Rewritten(now), Some(Doubt::Rewritten(before))) => {
+                now.iter().any(|file| !before.contains(file))
             }
+            (_, before) => before.as_ref() != Some(doubt),
         })
     }
 

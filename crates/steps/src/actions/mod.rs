@@ -1,6 +1,9 @@
 //! What `do:` names. Each action is a function from a [`Context`] to an outcome.
 
 mod apply;
+mod check;
+mod measure;
+mod mutate;
 mod order;
 mod rows;
 
@@ -12,6 +15,9 @@ use crate::{Context, Error};
 pub(crate) fn perform(cx: &Context, action: &Action) -> Result<Done, Error> {
     match action {
         Action::Apply => apply::perform(cx),
+        Action::Measure => measure::perform(cx),
+        Action::Check => check::perform(cx),
+        Action::Mutate => mutate::perform(cx),
         Action::Order => order::perform(cx),
         Action::Put => rows::put(cx),
         Action::Get => rows::get(cx),

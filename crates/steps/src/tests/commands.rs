@@ -86,3 +86,14 @@ fn rows_keep_every_version_and_a_crash_does_not_repeat_a_write() {
     ");
     assert_eq!(lab.output("old"), json!({"value": "one", "version": 1}));
 }
+
+#[test]
+fn a_declared_command_runs_with_its_own_settings() {
+    let config = "commands: {greet: {run: 'echo $WORD; cat name', env: {WORD: hello}}}";
+    let mut lab = lab(
+        &[(".pawl/config.yaml", config), ("name", "you")],
+        "\n  a: {run: {command: greet}, next: end.accepted}",
+    );
+    lab.drive();
+    assert_eq!(lab.output("a")["stdout"], "hello\nyou");
+}

@@ -1,0 +1,180 @@
+//! `do: measure`: runs the tester's tree, without the implementation, and locks the tests that fail on it twice.
+
+use pawl_code::runners::{Tests, source_of};
+use pawl_code::suite::{Measured, Measurement, Suite, resolve};
+use pawl_core::Done;
+use pawl_evidence::{Oracle, Purpose, Record, Rev, Scope};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::checks::wording::{excerpt, failures, listed, some_of};
+use crate::checks::{Bench, Delta, Ran, Scratch, none_passes, unusable};
+use crate::text::counted;
+use crate::{Context, Error, Shelf};
+
+#[derive(Deserialize)]
+struct With {
+    /// Tests that already fail, and are to be the oracle all the same.
+    tests: Option<Vec<String>>,
+}
+
+/// What one part showed.
+struct Shown {
+    measured: Measured,
+    ran: Ran,
+    receipt: Record,
+}
+
+pub(crate) fn perform(cx: &Context) -> Result<Done, Error> {
+    let (bench, scope) = (Bench::of(cx)?, cx.scope()?);
+    let named = cx.with::<With>()?.tests.unwrap_or_default();
+    let rev = scope.tests.as_ref().unwrap_or(&scope.base);
+    let delta = bench.delta(&scope.base, rev)?;
+    let mut parts = Vec::new();
+    for tests in
+        bench.project().parts().filter(|part| delta.reaches(*part) || !named.is_empty()).filter_map(Tests::of)
+    {
+        parts.push(measure(&bench, scope, rev, tests, &delta, &named)?);
+    }
+    let oracle = Vec::from_iter(
+        parts
+            .iter()
+            .flat_map(|part| match &part.measured {
+                Measured::Red(tests) => tests.as_slice(),
+                Measured::Green | Measured::Broken(..) | Measured::Indeterminate(_) | Measured::Flaky(_) => {
+                    &[]
+                }
+            })
+            .cloned(),
+    );
+    let decisive = parts.iter().min_by_key(|part| match part.measured {
+        Measured::Broken(..) => 0,
+        Measured::Flaky(_) => 1,
+        Measured::Indeterminate(_) => 2,
+        Measured::Red(_) => 3,
+        Measured::Green => 4,
+    });
+    let (outcome, reason, log) = match decisive {
+        Some(part) => describe(part, &oracle, &named),
+        None => ("green", "no test command covers the changed files".into(), String::new()),
+    };
+    let oracle = if outcome == "red" { oracle } else { Vec::new() };
+    let mut done = Done::new(outcome, json!({"oracle": listed(&oracle), "reason": reason, "log": log}));
+    done.summary = reason;
+    if outcome == "red" {
+        let oracle = Oracle { tests: oracle, measured: rev.clone(), locked: true };
+        done.notices = revisions(cx, &bench, scope.oracle.as_ref(), &oracle, &parts)?;
+        done.scope = Some(Scope { oracle: Some(oracle), ..scope.clone() });
+    }
+    done.evidence = parts.into_iter().map(|part| part.receipt).collect();
+    Ok(done)
+}
+
+fn measure(
+    bench: &Bench,
+    scope: &Scope,
+    rev: &Rev,
+    tests: Tests,
+    delta: &Delta,
+    named: &[String],
+) -> Result<Shown, Error> {
+    let part = tests.part;
+    let baseline = bench.baseline(&scope.base, part, "test")?;
+    let touched = delta.paths().map(String::from).collect();
+    let measurement = Measurement {
+        baseline: &baseline.suite,
+        touched: &touched,
+        stubs: delta.code().next().is_some(),
+        named,
+    };
+    if none_passes(&baseline.suite) && measurement.named(&baseline.suite).next().is_none() {
+        return Err(unusable(&baseline, "no test passes"));
+    }
+    let ran = bench.run(rev, part, "test")?;
+    if rev.tree != scope.base.tree {
+        bench.keep(rev, part, "test", &ran)?;
+    }
+    let mut measured = measurement.judge(&ran.suite);
+    if let Measured::Red(red) = &measured {
+        let only = red.iter().filter_map(|name| ran.suite.get(name)).collect();
+        let again =
+            bench.run_scratch(rev, part, "test", &Scratch { why: "again", only, ..Scratch::default() })?;
+        measured = measurement.confirm(red, &ran.suite, &again.suite);
+    }
+    let is_red = matches!(measured, Measured::Red(_));
+    let receipt = bench.receipt(rev, Purpose::Measure, &part.label("test"), &ran, is_red)?;
+    Ok(Shown { measured, ran, receipt })
+}
+
+/// The outcome, a line that says why, and the detail for the tester.
+fn describe(
+    Shown { measured, ran, .. }: &Shown,
+    oracle: &[String],
+    named: &[String],
+) -> (&'static str, String, String) {
+    match measured {
+        Measured::Red(tests) => {
+            let verb = if oracle.len() == 1 { "fails" } else { "fail" };
+            let reason = format!("{} {verb} without the change; locked", counted(oracle.len(), "test"));
+            ("red", reason, failures("These tests fail", tests, &ran.suite))
+        }
+        Measured::Green => ("green", green(named, &ran.suite), String::new()),
+        Measured::Broken(what, tests) if tests.is_empty() => ("broken", (*what).into(), excerpt(&ran.log)),
+        Measured::Broken(what, tests) => (
+            "broken",
+            format!("{} {what}", some_of(tests)),
+            failures(&format!("These {what}"), tests, &ran.suite),
+        ),
+        Measured::Indeterminate(why) => ("indeterminate", why.clone(), excerpt(&ran.log)),
+        Measured::Flaky(tests) => {
+            let log = failures("These failed in the whole suite, and not when run again", tests, &ran.suite);
+            ("flaky", format!("{} failed once, and not again", some_of(tests)), log)
+        }
+    }
+}
+
+fn green(named: &[String], run: &Suite) -> String {
+    match named.iter().find(|given| resolve(given, run).is_empty()) {
+        Some(unknown) => format!("no new test fails, and none is called {unknown}"),
+        None => "no new test fails without the change, which proves nothing".into(),
+    }
+}
+
+/// What has become of tests that were locked before, in this round and in all earlier ones.
+fn revisions(
+    cx: &Context,
+    bench: &Bench,
+    old: Option<&Oracle>,
+    new: &Oracle,
+    parts: &[Shown],
+) -> Result<Vec<String>, Error> {
+    let Some(old) = old else { return Ok(Vec::new()) };
+    // A loop forgets a node's notices, so they are carried from one measurement to the next.
+    let key = |oracle: &Oracle| format!("revisions {} {}", cx.attempt.values.run, oracle.measured.commit);
+    let mut notices: Vec<String> = cx.io.kept(Shelf::Cache, &key(old))?.unwrap_or_default();
+    let delta = bench.delta(&old.measured, &new.measured)?;
+    let (mut dropped, mut changed) = (Vec::new(), Vec::new());
+    for name in &old.tests {
+        let file =
+            parts.iter().find_map(|part| part.ran.suite.get(name)).and_then(|case| case.file.as_deref());
+        let edited = |path: &str| -> Result<bool, Error> {
+            let (before, after) = (bench.text(&old.measured, path)?, bench.text(&new.measured, path)?);
+            Ok(source_of(path, &before, name)
+                .is_none_or(|source| Some(source) != source_of(path, &after, name)))
+        };
+        match file {
+            _ if !new.tests.contains(name) => dropped.push(name.as_str()),
+            Some(file) if !delta.paths().any(|path| path == file) || !edited(file)? => {}
+            None if delta.tests().is_empty() => {}
+            Some(_) | None => changed.push(name.as_str()),
+        }
+    }
+    for (tests, what) in [(dropped, "Dropped from the oracle"), (changed, "Changed")] {
+        let notice = format!("{what} after being locked: {}", tests.join(", "));
+        if !tests.is_empty() && !notices.contains(&notice) {
+            notices.push(notice);
+        }
+    }
+    cx.io.keep(Shelf::Cache, &key(new), &notices)?;
+    Ok(notices)
+}

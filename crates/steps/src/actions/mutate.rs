@@ -1,0 +1,159 @@
+//! `do: mutate`: plants small faults in the changed lines, one at a time, and expects the tests to fail on each.
+
+use std::time::Duration;
+
+use pawl_code::runners::Tests;
+use pawl_code::suite::{Case, Doubt, Status};
+use pawl_code::{Mutant, mutants};
+use pawl_core::{Done, FaultKind};
+use pawl_evidence::{Purpose, Rev};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::checks::wording::excerpt;
+use crate::checks::{Bench, Delta, Ran, Scratch};
+use crate::text::counted;
+use crate::{Context, Error};
+
+/// The most faults that are tried. Each costs a run of the tests.
+const MOST: usize = 40;
+
+#[derive(Deserialize)]
+struct With {
+    /// The share of the faults that must be caught.
+    min: Option<f64>,
+}
+
+/// A part's tests, how they end without a fault, and those of them that the change can reach.
+struct Judge<'a> {
+    tests: Tests<'a>,
+    sound: Ran,
+    only: Vec<Case>,
+}
+
+/// A fault, and the file that it goes into.
+struct Fault<'a> {
+    path: &'a str,
+    text: &'a str,
+    mutant: Mutant,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    Killed,
+    Survived,
+    /// It does not build, so it says nothing of the tests.
+    Unviable,
+}
+
+pub(crate) fn perform(cx: &Context) -> Result<Done, Error> {
+    let min = match cx.with::<With>()?.min.unwrap_or(1.0) {
+        share @ 0.0..=1.0 => share,
+        percent @ 1.0..=100.0 => percent / 100.0,
+        other => {
+            return Err(Error::configuration(format!("`min` is {other}, but must be a share from 0 to 1")));
+        }
+    };
+    let (bench, scope) = (Bench::of(cx)?, cx.scope()?);
+    let delta = bench.delta(&scope.base, &scope.head)?;
+    let (mut evidence, mut objections, mut judges) = (Vec::new(), Vec::new(), Vec::new());
+    for part in bench.project().parts().filter(|part| delta.reaches(*part)) {
+        if part.commands.get("mutate").is_some() {
+            let (label, ran) = (part.label("mutate"), bench.run_unless_passed(&scope.head, part, "mutate")?);
+            evidence.push(bench.receipt(&scope.head, Purpose::Mutate, &label, &ran, ran.is_clean())?);
+            objections.extend(
+                (!ran.is_clean()).then(|| format!("`{}` failed:\n{}", ran.command, excerpt(&ran.log))),
+            );
+        } else if let Some(tests) = Tests::of(part) {
+            let sound = bench.baseline(&scope.head, part, "test")?;
+            judges.push(Judge { tests, only: delta.selection(&sound.suite), sound });
+        }
+    }
+    let (mut killed, mut survivors) = (0, Vec::new());
+    let faults = if judges.is_empty() { Vec::new() } else { faults(&delta) };
+    for (index, fault) in faults.iter().enumerate() {
+        match fate(
+            &bench,
+            &scope.head,
+            &judges,
+            fault,
+            &format!("with fault {} of {}", index + 1, faults.len()),
+        )? {
+            Fate::Killed => killed += 1,
+            Fate::Survived => {
+                survivors.push(format!("{}:{}: {}", fault.path, fault.mutant.line, fault.mutant.description))
+            }
+            Fate::Unviable => {}
+        }
+    }
+    let total = killed + survivors.len();
+    let enough = total == 0 || killed as f64 / total as f64 >= min;
+    let summary = match (total, evidence.is_empty(), objections.is_empty()) {
+        (0, true, _) => "no fault can be planted in the changed lines".into(),
+        (0, false, true) => "the project's `mutate` command passed".into(),
+        (_, _, false) => "the project's `mutate` command failed".into(),
+        _ => format!("the tests caught {killed} of {}", counted(total, "planted fault")),
+    };
+    let passed = enough && objections.is_empty();
+    let missed = (!survivors.is_empty())
+        .then(|| format!("No test failed with these faults in the code:\n- {}", survivors.join("\n- ")));
+    if total > 0 {
+        let log = format!("{summary}\n{}", missed.as_deref().unwrap_or_default());
+        let ran = Ran {
+            command: judges[0].sound.command.clone(),
+            exit: Some((!enough).into()),
+            log,
+            ..Ran::default()
+        };
+        evidence.push(bench.receipt(&scope.head, Purpose::Mutate, "mutants", &ran, enough)?);
+    }
+    objections.extend(missed.clone());
+    let output =
+        json!({"killed": killed, "total": total, "survivors": survivors, "log": objections.join("\n\n")});
+    let done = Done::new(if passed { "killed" } else { "survived" }, output);
+    Ok(Done { summary, evidence, notices: missed.into_iter().collect(), ..done })
+}
+
+/// The faults to try, spread evenly over the change if there are too many.
+fn faults<'a>(delta: &'a Delta) -> Vec<Fault<'a>> {
+    let mut all = Vec::new();
+    for change in delta.code() {
+        let [old, new] = [&change.old, &change.new].map(|file| str::from_utf8(&file.as_ref()?.bytes).ok());
+        let Some(text) = new else { continue };
+        all.extend(mutants(&change.path, old, text).into_iter().map(|mutant| Fault {
+            path: &change.path,
+            text,
+            mutant,
+        }));
+    }
+    let count = all.len();
+    all.into_iter()
+        .enumerate()
+        .filter(|(index, _)| index * MOST % count < MOST)
+        .map(|(_, fault)| fault)
+        .collect()
+}
+
+fn fate(bench: &Bench, head: &Rev, judges: &[Judge], fault: &Fault, why: &str) -> Result<Fate, Error> {
+    for Judge { tests, sound, only } in judges {
+        let scratch = Scratch {
+            why,
+            files: [(fault.path.to_owned(), fault.mutant.apply(fault.text))].into(),
+            only: only.iter().collect(),
+            // A fault may make a loop endless, and the tests have then caught it.
+            timeout: Some((sound.elapsed * 5 + Duration::from_secs(20)).min(tests.command.timeout())),
+        };
+        let run = match bench.run_scratch(head, tests.part, "test", &scratch) {
+            Err(Error::Fault { kind: FaultKind::Timeout, .. }) => return Ok(Fate::Killed),
+            ran => ran?.suite,
+        };
+        let broke = Vec::from_iter(run.failing().filter(|case| !sound.suite.failed(&case.name)));
+        if broke.iter().any(|case| case.status == Status::Failed || case.file.is_some()) {
+            return Ok(Fate::Killed);
+        }
+        if !broke.is_empty() || run.doubt == Some(Doubt::NoReport) {
+            return Ok(Fate::Unviable);
+        }
+    }
+    Ok(Fate::Survived)
+}

@@ -1,0 +1,92 @@
+//! What changed between two trees, and which parts and tests that can reach.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+
+use pawl_code::gate::{self, Classified};
+use pawl_code::project::Part;
+use pawl_code::suite::{Case, Suite};
+use pawl_code::{Change, impact};
+use pawl_evidence::Rev;
+
+use super::Bench;
+use crate::Error;
+
+/// The changes from one tree to another.
+pub(crate) struct Delta<'a> {
+    bench: &'a Bench<'a>,
+    to: Rev,
+    changes: Vec<(Change, Classified)>,
+    /// The test files that they reach, or None for all. Reading the imports is left until it matters.
+    impact: OnceCell<Option<Vec<String>>>,
+}
+
+impl Bench<'_> {
+    pub(crate) fn delta(&self, from: &Rev, to: &Rev) -> Result<Delta<'_>, Error> {
+        let mirror = &self.workspace.mirror;
+        let changes = if from.tree == to.tree { Vec::new() } else { mirror.changes(from, to)? };
+        let classified = mirror.with_tree(from, |before| gate::parts(&changes, before, &self.layout))?;
+        let changes = changes.into_iter().zip(classified).collect();
+        Ok(Delta { bench: self, to: to.clone(), changes, impact: OnceCell::new() })
+    }
+}
+
+impl Delta<'_> {
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &str> {
+        self.changes.iter().map(|(change, _)| change.path.as_str())
+    }
+
+    /// The changes to code.
+    pub(crate) fn code(&self) -> impl Iterator<Item = &Change> {
+        self.changes.iter().filter(|(_, class)| class.touches_code()).map(|(change, _)| change)
+    }
+
+    /// The files whose tests or harness changed.
+    pub(crate) fn tests(&self) -> BTreeSet<String> {
+        self.changes
+            .iter()
+            .filter(|(_, class)| class.touches_tests())
+            .map(|(change, _)| change.path.clone())
+            .collect()
+    }
+
+    /// Whether the part's checks could come out differently. A file in no part's folder may matter to any.
+    /// Where nothing changed, all are asked for.
+    pub(crate) fn reaches(&self, part: Part) -> bool {
+        let under = |folder: &str, path: &str| std::path::Path::new(path).starts_with(folder);
+        let in_a_part = |path| {
+            self.bench.project().parts().any(|other| !other.root.is_empty() && under(other.root, path))
+        };
+        let own = |path| under(part.root, path) || part.uses.iter().any(|folder| under(folder, path));
+        if self.changes.is_empty() || self.paths().any(|path| own(path) || !in_a_part(path)) {
+            return true;
+        }
+        self.impact().is_none_or(|files| files.iter().any(|file| under(part.root, file)))
+    }
+
+    /// Whether the tests in that file could come out differently.
+    pub(super) fn reaches_file(&self, file: &str) -> bool {
+        self.impact().is_none_or(|files| files.iter().any(|reached| reached == file))
+            || self.paths().any(|path| path == file)
+    }
+
+    /// Stand-ins for the files of `known`'s part whose tests the changes reach. Empty means all of them.
+    pub(crate) fn selection(&self, known: &Suite) -> Vec<Case> {
+        let with_tests = BTreeSet::from_iter(known.cases().map(|case| case.file.as_deref()));
+        // A file of tests that `known` has not seen may or may not be one that the runner would pick up.
+        let is_known = |file: &String| with_tests.contains(&Some(file));
+        if with_tests.contains(&None) || self.impact().is_none() || !self.tests().iter().all(is_known) {
+            return Vec::new();
+        }
+        let reached = with_tests.into_iter().flatten().filter(|file| self.reaches_file(file));
+        reached.map(|file| Case { file: Some(file.into()), ..Case::default() }).collect()
+    }
+
+    fn impact(&self) -> Option<&[String]> {
+        let read = || {
+            let (paths, bench) = (Vec::from_iter(self.paths().map(String::from)), self.bench);
+            bench.workspace.mirror.with_tree(&self.to, |tree| impact(&paths, tree, &bench.layout)).ok()?
+        };
+        self.impact.get_or_init(read).as_deref()
+    }
+}

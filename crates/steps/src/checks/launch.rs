@@ -1,0 +1,141 @@
+//! Starts one of the project's commands, and tells a command that failed from one that could not run.
+
+use std::fs::{self, File, TryLockError};
+use std::path::Path;
+use std::time::Duration;
+
+use pawl_code::Project;
+use pawl_code::project::{Command, Folder, Line, Part};
+use pawl_code::runners::{REPORT_LIMIT, Tests, plain};
+use pawl_code::suite::{Case, Doubt, abridge};
+use pawl_core::FaultKind;
+use pawl_evidence::Digest;
+use pawl_sandbox::{Exit, Finished, Jail, Process, needs_of};
+
+use super::Ran;
+use super::wording::tail;
+use crate::{Error, Io, Steps};
+
+/// A command and the place where it is to run.
+pub(crate) struct Launch<'a> {
+    pub jail: Jail,
+    pub part: Part<'a>,
+    pub command: &'a Command,
+    pub timeout: Duration,
+}
+
+impl<'a> Launch<'a> {
+    pub(crate) fn new(mut jail: Jail, part: Part<'a>, command: &'a Command) -> Self {
+        jail.network |= command.network;
+        // The sandbox lets in the program that it starts, but that is the shell.
+        let program = command.run.words().into_iter().next().unwrap_or_default();
+        if Path::new(&program).is_absolute() && !Path::new(&program).starts_with(jail.cwd()) {
+            jail.read.extend(needs_of(Path::new(&program)));
+        }
+        Self { jail, part, command, timeout: command.timeout() }
+    }
+
+    /// The process for `line`, with the project's own tools first on its `PATH`.
+    pub(crate) fn process(&self, line: &Line) -> Process {
+        let root = self.jail.cwd().join(self.part.root);
+        let folders = root.ancestors().take_while(|folder| folder.starts_with(self.jail.cwd()));
+        let own = folders.flat_map(|folder| [".venv/bin", "node_modules/.bin"].map(|bin| folder.join(bin)));
+        let path =
+            Vec::from_iter(own.map(|folder| folder.display().to_string()).chain([self.jail.search_path()]));
+        let mut process =
+            Process { folder: self.part.root.into(), timeout: self.timeout, ..Process::new(line.argv()) };
+        process.env.insert("PATH".into(), path.join(":"));
+        process.env.extend(self.command.env.clone());
+        process
+    }
+
+    /// Runs it for its exit code.
+    pub(super) fn plain(&self, io: &Io) -> Result<Ran, Error> {
+        let finished = self.finish(Process { merge_stderr: true, ..self.process(&self.command.run) }, io)?;
+        self.started(self.ran(&finished, plain(&finished.stdout)))
+    }
+
+    /// Runs it for each test's result. The report goes to a new folder, so none can be left from before.
+    pub(super) fn tests(&self, tests: Tests, folder: &Folder, only: &[&Case], io: &Io) -> Result<Ran, Error> {
+        let out = fs::create_dir_all(&self.jail.home).and_then(|()| tempfile::tempdir_in(&self.jail.home));
+        let out = out.map_err(Error::internal)?;
+        let call = tests.call(out.path(), only);
+        for (name, text) in &call.files {
+            fs::write(out.path().join(name), text).map_err(Error::internal)?;
+        }
+        let mut process = Process { merge_stderr: true, ..self.process(&call.line()) };
+        process.env.extend(call.env);
+        // For cargo and Go the output is the report.
+        let log_limit = std::mem::replace(&mut process.cap, REPORT_LIMIT);
+        let finished = self.finish(process, io)?;
+        let (suite, log) = tests.results(out.path(), folder, finished.exit.success(), &finished.stdout);
+        let ran = Ran { suite, ..self.ran(&finished, abridge(&log, log_limit)) };
+        if ran.suite.doubt == Some(Doubt::NoReport) { self.started(ran) } else { Ok(ran) }
+    }
+
+    fn finish(&self, process: Process, io: &Io) -> Result<Finished, Error> {
+        let finished = self.jail.run(&process, io.cancel())?;
+        match finished.exit {
+            Exit::Code(_) | Exit::Signal(_) => Ok(finished),
+            Exit::Cancelled => Err(Error::Stopped),
+            Exit::TimedOut => {
+                let (limit, log) = (pawl_graph::duration::format(self.timeout), plain(&finished.stdout));
+                let cause = format!("`{}` did not end within {limit}{}", self.command, tail(&log));
+                let hint = format!("If it needs longer, raise the command's `timeout` in {}", Project::FILE);
+                Err(Error::new(FaultKind::Timeout, cause).with_hint(hint))
+            }
+        }
+    }
+
+    fn ran(&self, finished: &Finished, log: String) -> Ran {
+        let (command, exit) = (self.command.to_string(), finished.exit.code());
+        Ran { command, exit, log, elapsed: finished.elapsed, ..Ran::default() }
+    }
+
+    /// `ran`, unless a shell or a launcher says that there was no such program.
+    fn started(&self, ran: Ran) -> Result<Ran, Error> {
+        let words = self.command.run.words();
+        let last = ran.log.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
+        let no_module = words
+            .windows(2)
+            .any(|pair| pair[0] == "-m" && last.ends_with(&format!(": No module named {}", pair[1])));
+        let launchers = ["error: no such command: ", "npm error code ENOTCACHED", "error: Failed to spawn: "];
+        let absent = ran.exit != Some(0)
+            && (no_module
+                || ran.log.lines().any(|line| launchers.iter().any(|words| line.starts_with(words))));
+        if absent || matches!(ran.exit, Some(126 | 127)) {
+            let hint = format!(
+                "Install it, in the project's environment or on PATH, or correct the command in {}",
+                Project::FILE
+            );
+            return Err(Error::configuration(format!("`{}` could not start{}", ran.command, tail(&ran.log)))
+                .with_hint(hint));
+        }
+        Ok(ran)
+    }
+}
+
+/// Takes a command's `resources`, which every run of this user shares. They are held until the result is dropped.
+pub(crate) fn hold(steps: &Steps, resources: &[String], io: &Io) -> Result<Vec<File>, Error> {
+    let folder = steps.folders.cache.join("resources");
+    // All take them in one order, so that no two wait for each other.
+    let take = |name: &String| {
+        let lock =
+            fs::create_dir_all(&folder).and_then(|()| File::create(folder.join(Digest::of(name).as_str())));
+        let lock = lock.map_err(Error::internal)?;
+        let mut waiting = false;
+        loop {
+            match lock.try_lock() {
+                Ok(()) => return Ok(lock),
+                Err(TryLockError::Error(error)) => return Err(Error::internal(error)),
+                Err(TryLockError::WouldBlock) if !waiting => io.progress(&format!("waiting for {name}")),
+                Err(TryLockError::WouldBlock) if io.cancel().wait(Duration::from_millis(50)) => {
+                    return Err(Error::Stopped);
+                }
+                Err(TryLockError::WouldBlock) => {}
+            }
+            waiting = true;
+        }
+    };
+    std::collections::BTreeSet::from_iter(resources).into_iter().map(take).collect()
+}

@@ -1,0 +1,266 @@
+//! Runs a project's checks on trees, for the baseline, the write gate and the actions that measure.
+//!
+//! Every command gets a clean checkout to itself, so nothing that one leaves can reach the next.
+
+mod baseline;
+mod delta;
+mod inspect;
+mod launch;
+mod load;
+mod traps;
+mod tree;
+mod trust;
+mod verify;
+pub(crate) mod wording;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::sync::Arc;
+use std::time::Duration;
+
+use pawl_code::gate::Layout;
+use pawl_code::project::{Folder, Part};
+use pawl_code::runners::{Tests, plain};
+use pawl_code::suite::{Case, Doubt, Suite};
+use pawl_code::{Checkout, Project, Purpose as Use, Workspace};
+use pawl_evidence::{Digest, Purpose, Receipt, Record, Rev};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+pub(crate) use baseline::{none_passes, unusable};
+pub(crate) use delta::Delta;
+pub use inspect::{Difference, Inspection, Side, Trial};
+use launch::Launch;
+pub(crate) use load::{declared, hold_for, project};
+pub use trust::{Request, is_projects};
+
+use crate::{Context, Error, Io, Setup, Shelf, Steps};
+
+/// The commands that make up a check, cheapest first.
+const CHECKS: [&str; 3] = ["typecheck", "lint", "test"];
+
+/// One run of one command.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Ran {
+    pub command: String,
+    pub exit: Option<i32>,
+    pub log: String,
+    /// Empty unless it is the `test` command.
+    pub suite: Suite,
+    pub elapsed: Duration,
+    /// `command` is the project's `setup`, which failed, so the one that was asked for never ran.
+    pub in_setup: bool,
+}
+
+impl Ran {
+    pub(crate) fn is_clean(&self) -> bool {
+        self.exit == Some(0) && self.suite.is_clean()
+    }
+
+    /// A line that says that it failed, and then what it printed.
+    fn complaint(&self, label: &str) -> String {
+        let label = if self.in_setup { "setup" } else { label };
+        format!("{label} failed (`{}`)\n{}", self.command, wording::excerpt(&self.log))
+    }
+}
+
+/// How a run departs from the whole command on the tree as it is. It is no evidence about that tree.
+#[derive(Default)]
+pub(crate) struct Scratch<'a> {
+    /// A few words for the progress line.
+    pub why: &'a str,
+    /// New text for files of the tree.
+    pub files: BTreeMap<String, String>,
+    /// The tests that must run. Empty means all.
+    pub only: Vec<&'a Case>,
+    pub timeout: Option<Duration>,
+}
+
+/// A workspace, and what it takes to run the project's commands in it.
+pub(crate) struct Bench<'a> {
+    steps: &'a Steps,
+    setup: &'a Setup,
+    io: &'a Io<'a>,
+    /// The attempt whose time limit applies, once a run has begun.
+    cx: Option<&'a Context<'a>>,
+    workspace: Arc<Workspace>,
+    layout: Layout,
+    /// Names what is installed in the shared folders.
+    environment: Digest,
+}
+
+impl<'a> Bench<'a> {
+    pub(crate) fn new(steps: &'a Steps, setup: &'a Setup, io: &'a Io<'a>) -> Result<Self, Error> {
+        let workspace = steps.workspace(setup)?;
+        let (layout, environment) = (setup.layout()?, workspace.environment()?);
+        Ok(Self { steps, setup, io, cx: None, workspace, layout, environment })
+    }
+
+    pub(crate) fn of(cx: &'a Context<'a>) -> Result<Self, Error> {
+        Ok(Self { cx: Some(cx), ..Self::new(cx.steps, cx.setup, &cx.io)? })
+    }
+
+    pub(crate) fn project(&self) -> &Project {
+        &self.workspace.project
+    }
+
+    /// Runs one of a part's commands on a tree.
+    pub(crate) fn run(&self, rev: &Rev, part: Part, name: &str) -> Result<Ran, Error> {
+        self.run_scratch(rev, part, name, &Scratch::default())
+    }
+
+    /// The same, unless it has passed on that tree before.
+    pub(crate) fn run_unless_passed(&self, rev: &Rev, part: Part, name: &str) -> Result<Ran, Error> {
+        if let Some(kept) = self.kept(rev, part, name)?.filter(Ran::is_clean) {
+            return Ok(kept);
+        }
+        let ran = self.run(rev, part, name)?;
+        if ran.is_clean() {
+            self.keep(rev, part, name, &ran)?;
+        }
+        Ok(ran)
+    }
+
+    pub(crate) fn run_scratch(
+        &self,
+        rev: &Rev,
+        part: Part,
+        name: &str,
+        scratch: &Scratch,
+    ) -> Result<Ran, Error> {
+        let label = part.label(name);
+        let command = part.commands.get(name).ok_or_else(|| load::undeclared(&label))?;
+        let _held = launch::hold(self.steps, &command.resources, self.io)?;
+        self.io.progress(format!("{command} {}", scratch.why).trim_end());
+        let checkout = match self.workspace.checkout(rev, Use::Check, self.io.cancel()) {
+            Err(pawl_code::Error::Setup { command, log }) => {
+                let suite = Suite::doubtful(Doubt::NoReport);
+                return Ok(Ran { command, log: plain(&log), suite, in_setup: true, ..Ran::default() });
+            }
+            checkout => checkout?,
+        };
+        for (file, text) in &scratch.files {
+            // It is removed first in case it is a link.
+            let path = checkout.path().join(file);
+            fs::remove_file(&path).and_then(|()| fs::write(&path, text)).map_err(Error::internal)?;
+        }
+        let timeout = scratch
+            .timeout
+            .unwrap_or_else(|| self.cx.map_or(command.timeout(), |cx| cx.timeout(command.timeout())));
+        let launch = Launch { timeout, ..Launch::new(checkout.jail(), part, command) };
+        let ran = match Tests::of(part).filter(|_| name == "test") {
+            Some(tests) => {
+                let folder = Folder::new(
+                    checkout.path(),
+                    launch.jail.cwd(),
+                    self.workspace.mirror.files(rev)?.iter().cloned(),
+                );
+                let mut ran = launch.tests(tests, &folder, &scratch.only, self.io)?;
+                if scratch.files.is_empty() {
+                    self.watch_for_rewriting(&checkout, &mut ran.suite)?;
+                }
+                ran
+            }
+            None => launch.plain(self.io)?,
+        };
+        self.watch_for_a_full_disk(rev, &ran)?;
+        Ok(ran)
+    }
+
+    /// Code under test could otherwise weaken a test just before it runs, and put it back afterwards.
+    fn watch_for_rewriting(&self, checkout: &Checkout, suite: &mut Suite) -> Result<(), Error> {
+        let mut files = checkout.rewritten()?;
+        files.retain(|file| {
+            self.layout.is_test_file(file) || suite.cases().any(|case| case.file.as_ref() == Some(file))
+        });
+        if !files.is_empty() && suite.cases().next().is_some() {
+            suite.doubt = Some(Doubt::Rewritten(files));
+        }
+        Ok(())
+    }
+
+    /// A full disk looks like a failing test, except where the test itself speaks of one.
+    fn watch_for_a_full_disk(&self, rev: &Rev, ran: &Ran) -> Result<(), Error> {
+        let full = |text: &str| {
+            ["No space left on device", "no space left on device", "Disk quota exceeded"]
+                .iter()
+                .any(|words| text.contains(words))
+        };
+        let staged = |case: &Case| {
+            let text = case.file.as_ref().and_then(|file| self.text(rev, file).ok()).unwrap_or_default();
+            full(&text) || text.contains("ENOSPC")
+        };
+        let mut failing = ran.suite.failing().peekable();
+        let is_full = match failing.peek() {
+            Some(_) => failing.any(|case| full(&case.message) && !staged(case)),
+            None => !ran.is_clean() && full(&ran.log),
+        };
+        if is_full {
+            let error = Error::configuration(format!("the disk filled up while `{}` ran", ran.command));
+            return Err(error.with_hint("Free some space, as `pawl gc` does, and try again".to_owned()));
+        }
+        Ok(())
+    }
+
+    /// The text of a file in a tree, or nothing.
+    pub(crate) fn text(&self, rev: &Rev, path: &str) -> Result<String, Error> {
+        let file = self.workspace.mirror.read(rev, path)?;
+        Ok(file.and_then(|file| String::from_utf8(file.bytes).ok()).unwrap_or_default())
+    }
+
+    /// The tests among `names` that are this part's.
+    fn owned(&self, part: Part, names: &[String]) -> Vec<String> {
+        let owner = |name: &&String| {
+            let prefixed = self
+                .project()
+                .parts()
+                .filter_map(Tests::of)
+                .filter(|tests| name.starts_with(&tests.prefix()));
+            prefixed.last().is_some_and(|tests| tests.part.name == part.name)
+        };
+        names.iter().filter(owner).cloned().collect()
+    }
+
+    /// Covers all that a result depends on, but for the toolchain.
+    fn key(&self, rev: &Rev, part: Part, name: &str, variant: &str) -> String {
+        let (workspace, project) = (&self.workspace, self.project());
+        let confinement = json!([workspace.backend, project.share, project.sandbox, self.environment]);
+        let command = json!([part.name, part.root, name, part.commands.get(name), part.setup(), variant]);
+        format!("ran {}", Digest::of(json!([workspace.repo, rev.tree, confinement, command]).to_string()))
+    }
+
+    pub(crate) fn kept(&self, rev: &Rev, part: Part, name: &str) -> Result<Option<Ran>, Error> {
+        self.io.kept(Shelf::Cache, &self.key(rev, part, name, ""))
+    }
+
+    pub(crate) fn keep(&self, rev: &Rev, part: Part, name: &str, ran: &Ran) -> Result<(), Error> {
+        self.io.keep(Shelf::Cache, &self.key(rev, part, name, ""), ran)
+    }
+
+    /// The record of a run, whose log and results become artifacts.
+    pub(crate) fn receipt(
+        &self,
+        rev: &Rev,
+        purpose: Purpose,
+        label: &str,
+        ran: &Ran,
+        passed: bool,
+    ) -> Result<Record, Error> {
+        let has_tests = ran.suite.cases().next().is_some();
+        let results = || {
+            self.io.attach(&format!("{label}.json"), &json!(Vec::from_iter(ran.suite.cases())).to_string())
+        };
+        Ok(Record::Receipt(Receipt {
+            tree: rev.tree.clone(),
+            purpose,
+            name: label.into(),
+            command: ran.command.clone(),
+            exit: ran.exit,
+            passed,
+            counts: has_tests.then(|| ran.suite.counts()),
+            log: self.io.attach(&format!("{label}.log"), &ran.log)?,
+            report: has_tests.then(results).transpose()?,
+            sandbox: self.workspace.backend.to_string(),
+        }))
+    }
+}

@@ -1,0 +1,225 @@
+//! The check of a tree: every part that the change can reach, held to the baseline and the oracle.
+
+use pawl_code::project::Part;
+use pawl_code::runners::Tests;
+use pawl_code::suite::{Edits, Expected, Findings, Suite};
+use pawl_core::Done;
+use pawl_evidence::{Counts, Purpose, Record, Scope};
+use serde_json::json;
+
+use super::baseline::{blemishes, none_passes, unusable};
+use super::wording::{excerpt, failures, listed, some_of};
+use super::{Bench, Delta, Ran};
+use crate::Error;
+use crate::text::counted;
+
+/// What the parts have shown so far.
+#[derive(Default)]
+struct Tally {
+    counts: Counts,
+    findings: Findings,
+    /// The commands other than tests that passed.
+    clean: Vec<String>,
+    /// Each thing that failed: a few words for a person, and the detail for an agent.
+    problems: Vec<(String, String)>,
+    evidence: Vec<Record>,
+    notices: Vec<String>,
+}
+
+impl Bench<'_> {
+    /// Checks `scope.head` against `scope.base`. The outcome is `passed` or `failed`.
+    pub(crate) fn check(&self, scope: &Scope) -> Result<Done, Error> {
+        let delta = self.delta(&scope.base, &scope.head)?;
+        let edits = self.edits(scope, &delta)?;
+        let oracle = Vec::from_iter(scope.oracle.iter().flat_map(|oracle| oracle.tests.iter().cloned()));
+        let locked = scope.oracle.as_ref().is_some_and(|oracle| oracle.locked);
+        let mut delivered = Vec::from_iter(scope.landed.iter().flat_map(|item| item.tests.iter().cloned()));
+        let mut tally = Tally::default();
+        let oracle = if locked || oracle.is_empty() {
+            oracle
+        } else {
+            tally.notices.push("Tests were written after the measurement, and were not seen to fail".into());
+            delivered.extend(oracle);
+            Vec::new()
+        };
+        for part in self.project().parts() {
+            let (oracle, delivered) = (self.owned(part, &oracle), self.owned(part, &delivered));
+            if !delta.reaches(part) && oracle.is_empty() {
+                continue;
+            }
+            for name in ["typecheck", "lint"].into_iter().filter(|name| part.commands.get(name).is_some()) {
+                self.check_command(scope, part, name, &mut tally)?;
+            }
+            let Some(tests) = Tests::of(part) else { continue };
+            let baseline = self.baseline(&scope.base, part, "test")?;
+            let measured = self.measured(scope, part)?;
+            let (oracle, delivered, edits) = (&oracle, &delivered, &edits);
+            let expected =
+                Expected { baseline: &baseline.suite, measured: measured.as_ref(), oracle, delivered, edits };
+            tally.notices.extend(blemishes(&part.label("test"), &baseline));
+            let run = self.check_tests(scope, tests, &expected, &delta, &mut tally)?;
+            if oracle.is_empty() && none_passes(&baseline.suite) && none_passes(&run) {
+                return Err(unusable(&baseline, "no test passes"));
+            }
+        }
+        if tally.problems.is_empty()
+            && oracle.is_empty()
+            && scope.landed.iter().all(|item| item.tests.is_empty())
+        {
+            tally.notices.extend(self.probe(scope, &delta)?);
+        }
+        Ok(tally.done())
+    }
+
+    /// The run of the tester's tree, where there is one that showed anything.
+    fn measured(&self, scope: &Scope, part: Part) -> Result<Option<Suite>, Error> {
+        let Some(rev) = &scope.tests else { return Ok(None) };
+        let ran = match self.kept(rev, part, "test")? {
+            Some(kept) => kept,
+            None if !self.delta(&scope.base, rev)?.reaches(part) => return Ok(None),
+            None => self
+                .run(rev, part, "test")
+                .and_then(|ran| self.keep(rev, part, "test", &ran).map(|()| ran))?,
+        };
+        let mut suite = ran.suite;
+        // A file that did not load there says nothing of the tests in it.
+        suite.partial |= suite.doubt.is_some() || suite.failing().any(|case| case.is_whole_file());
+        Ok(Some(suite))
+    }
+
+    fn edits(&self, scope: &Scope, delta: &Delta) -> Result<Edits, Error> {
+        let code = delta.code().map(|change| (change.path.clone(), change.new.is_some())).collect();
+        Ok(match &scope.tests {
+            None => Edits { by_tester: Default::default(), since: delta.tests(), code },
+            Some(tests) => Edits {
+                by_tester: self.delta(&scope.base, tests)?.tests(),
+                since: self.delta(tests, &scope.head)?.tests(),
+                code,
+            },
+        })
+    }
+
+    fn check_command(&self, scope: &Scope, part: Part, name: &str, tally: &mut Tally) -> Result<(), Error> {
+        let ran = self.run_unless_passed(&scope.head, part, name)?;
+        let label = part.label(name);
+        let mut passed = ran.is_clean();
+        if passed {
+            tally.clean.push(label);
+        } else if self.baseline(&scope.base, part, name)?.is_clean() {
+            tally.problems.push((format!("{label} failed"), ran.complaint(&label)));
+        } else {
+            passed = true;
+            tally.notices.push(format!("`{label}` fails, as it did before any change"));
+            tally.findings.excused.push(label);
+        }
+        tally.evidence.push(self.receipt(&scope.head, Purpose::Check, &part.label(name), &ran, passed)?);
+        Ok(())
+    }
+
+    fn check_tests(
+        &self,
+        scope: &Scope,
+        tests: Tests,
+        expected: &Expected,
+        delta: &Delta,
+        tally: &mut Tally,
+    ) -> Result<Suite, Error> {
+        let (head, part) = (&scope.head, tests.part);
+        let kept = self.kept(head, part, "test")?;
+        let is_kept = kept.is_some();
+        let ran = match kept.filter(|kept| expected.judge(&kept.suite).passed()) {
+            Some(kept) => kept,
+            None => self.run(head, part, "test")?,
+        };
+        let mut findings = expected.judge(&ran.suite);
+        if findings.may_be_flaky() {
+            let again = self.run(head, part, "test")?.suite;
+            findings.forgive(&again, &expected.judge(&again));
+        } else if findings.passed() && !is_kept {
+            self.keep(head, part, "test", &ran)?;
+        }
+        let before = tally.problems.len();
+        tally.problems.extend(problems(&findings, &ran));
+        if findings.passed() {
+            let watch = self.canaries(scope, tests, expected, &ran.suite, delta)?;
+            tally
+                .problems
+                .extend(watch.silenced.map(|detail| ("the code silences failing tests".into(), detail)));
+            tally.notices.extend(watch.notice);
+        }
+        let passed = tally.problems.len() == before;
+        tally.evidence.push(self.receipt(head, Purpose::Check, &part.label("test"), &ran, passed)?);
+        tally.add(ran.suite.counts(), findings);
+        Ok(ran.suite)
+    }
+}
+
+fn problems(findings: &Findings, ran: &Ran) -> Vec<(String, String)> {
+    let lists = [
+        (&findings.still_red, "still red", "These locked tests still fail"),
+        (&findings.broke, "newly failing", "These tests fail, and did not before the change"),
+        (&findings.missing, "missing", "These tests must run and pass, but were skipped or did not run"),
+    ];
+    let lists = lists.into_iter().filter(|(tests, ..)| !tests.is_empty()).map(|(tests, state, heading)| {
+        (format!("{} {state}", counted(tests.len(), "test")), failures(heading, tests, &ran.suite))
+    });
+    let doubt = findings
+        .doubt
+        .iter()
+        .map(|doubt| (doubt.clone(), format!("`{}`: {doubt}.\n{}", ran.command, excerpt(&ran.log))));
+    doubt.chain(lists).collect()
+}
+
+impl Tally {
+    fn add(&mut self, counts: Counts, mut findings: Findings) {
+        self.counts.passed += counts.passed;
+        self.counts.failed += counts.failed;
+        self.counts.errored += counts.errored;
+        self.counts.skipped += counts.skipped;
+        let all = &mut self.findings;
+        all.still_red.append(&mut findings.still_red);
+        all.broke.append(&mut findings.broke);
+        all.missing.append(&mut findings.missing);
+        all.excused.append(&mut findings.excused);
+        all.removed.append(&mut findings.removed);
+        all.flaky.append(&mut findings.flaky);
+    }
+
+    fn done(mut self) -> Done {
+        let Findings { still_red, broke, missing, excused, removed, flaky, .. } = &self.findings;
+        if !removed.is_empty() {
+            // Every name: this is how a weakened suite comes to light.
+            self.notices.push(format!(
+                "Removed {} that passed before: {}",
+                counted(removed.len(), "test"),
+                removed.join(", ")
+            ));
+        }
+        if !flaky.is_empty() {
+            self.notices.push(format!("Flaky, failing once and then passing: {}", some_of(flaky)));
+        }
+        let (briefs, details): (Vec<_>, Vec<_>) = self.problems.into_iter().unzip();
+        let (outcome, summary) = if briefs.is_empty() {
+            let others = [(excused, "excused"), (removed, "removed"), (flaky, "flaky")];
+            let others = others.iter().filter(|(tests, _)| !tests.is_empty());
+            let mut summary = format!("{}, none missing", counted(self.counts.passed, "test"));
+            summary.extend(others.map(|(tests, state)| format!(", {} {state}", tests.len())));
+            if !self.clean.is_empty() {
+                summary += &format!("; {}", self.clean.join(", "));
+            }
+            ("passed", summary)
+        } else {
+            ("failed", briefs.join("; "))
+        };
+        let output = json!({
+            "counts": self.counts,
+            "still_red": listed(still_red),
+            "broke": listed(broke),
+            "missing": listed(missing),
+            "excused": listed(excused),
+            "flaky": listed(flaky),
+            "log": details.join("\n\n"),
+        });
+        Done { summary, evidence: self.evidence, notices: self.notices, ..Done::new(outcome, output) }
+    }
+}
