@@ -69,6 +69,7 @@ impl Process {
 }
 
 /// A process with all its paths and variables worked out, as it will see them.
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(crate) struct Launch<'a> {
     pub(crate) jail: &'a Jail,
     pub(crate) program: PathBuf,

@@ -13,7 +13,7 @@ mod jail;
 mod keeper;
 #[cfg(target_os = "linux")]
 mod linux;
-#[cfg(test)]
+#[cfg(all(test, target_os = "linux"))]
 mod tests;
 mod toolchains;
 

@@ -13,7 +13,6 @@ use tempfile::TempDir;
 
 use crate::{Backend, Cancel, Error, Exit, Finished, Jail, Process};
 
-#[cfg(target_os = "linux")]
 thread_local! {
     /// A lesser kernel for Landlock to act on.
     pub(crate) static PRETENDED: std::cell::Cell<Option<crate::linux::landlock::Support>> = const { std::cell::Cell::new(None) };
@@ -85,7 +84,6 @@ fn confined(test: impl Fn(Scene)) {
             Err(cause) => drop(pawl_testkit::skip::<()>(&cause)),
         }
     }
-    #[cfg(target_os = "linux")]
     if Backend::Landlock.probe().is_ok() {
         eprintln!("under the oldest Landlock");
         PRETENDED.set(Some(crate::linux::landlock::Support { abi: landlock::ABI::V3, namespaces: false }));
@@ -264,7 +262,6 @@ fn a_linked_program_finds_what_lies_beside_its_real_path() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn nothing_outlives_an_exit_a_deadline_or_a_cancellation() {
     everywhere(|scene| {
         scene.can(DETACH);
@@ -285,7 +282,6 @@ fn nothing_outlives_an_exit_a_deadline_or_a_cancellation() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn nothing_outlives_a_killed_owner() {
     everywhere(|scene| {
         let process = helper_process(&format!("own {} {}", scene.jail.backend, scene.jail.work.display()));

@@ -20,6 +20,7 @@ pub(crate) const SYSTEM: &[&str] =
 const INSTALLATIONS: &[&str] = &["pyvenv.cfg", "conda-meta", "pkg/tool", "lib/jvm.cfg", "Cellar"];
 const PREFIX_FOLDERS: &[&str] = &["lib", "lib64", "libexec", "include"];
 /// Settings inside an installation that may hold a registry's token.
+#[cfg(target_os = "linux")]
 const CREDENTIALS: &[&str] = &[".condarc", "condarc", "pip.conf", "etc/npmrc"];
 const MAX_LINKS: usize = 16;
 

@@ -9,6 +9,7 @@ use pawl_sandbox::{Cancel, Jail};
 
 use super::disk::{self, Lock};
 use super::pool::{Purpose, Slot};
+use super::setup::PYTHONS;
 use super::shares::{Depth, Placing, Share};
 use super::work_tree::DROPPINGS;
 use super::{Workspace, caches, python};
@@ -36,7 +37,7 @@ impl Workspace {
         let survey = self.survey(false)?;
         slot.work_tree(&self.mirror).reset(&rev.tree)?;
         let listing = self.mirror.listing(&rev.tree)?;
-        let prepared = match self.set_up(rev, &listing, &survey.shares, cancel) {
+        let prepared = match self.set_up(rev, &listing, &survey, cancel) {
             // An agent must be able to repair the manifest that breaks it.
             Err(Error::Setup { .. }) if purpose == Purpose::Agent => None,
             other => other?,
@@ -45,8 +46,10 @@ impl Workspace {
         let users = survey.shares.iter().filter(|own| !made.clone().any(|made| made.path == own.path));
         let shares: Vec<&Share> = made.clone().chain(users).collect();
 
-        disk::empty(&slot.home())?;
-        let mut jail = self.jail(&slot, slot.home());
+        let mut jail = self.jail(&slot, &survey)?;
+        if disk::is_real_folder(&self.downloads(), PYTHONS) {
+            jail.read.push(self.downloads().join(PYTHONS));
+        }
         let sources = python::sources(self.repo.root(), &listing);
         let placing = Placing { slot: &slot, listing: &listing, sources: &sources, depth: Depth::Linked };
         let placed = placing.place(&shares, &mut jail)?;

@@ -14,6 +14,7 @@ use super::objects::Listing;
 use super::pool::Slot;
 use super::python::Sources;
 use super::shares::{self, Depth, Placing, Share};
+use super::workspace::Survey;
 use super::{Workspace, caches};
 use crate::Error;
 use crate::error::At;
@@ -24,6 +25,8 @@ const MANIFESTS: &str = "**/{Cargo.toml,Cargo.lock,go.mod,go.sum,go.work,package
     npm-shrinkwrap.json,pnpm-lock.yaml,pnpm-workspace.yaml,yarn.lock,bun.lock,bun.lockb,.npmrc,pyproject.toml,\
     setup.py,setup.cfg,uv.lock,poetry.lock,pdm.lock,Pipfile,Pipfile.lock,*requirements*.txt,requirements/*,\
     Gemfile,Gemfile.lock,composer.json,composer.lock,pom.xml,*.gradle,*.gradle.kts,*.csproj,mix.exs,mix.lock}";
+/// Where in the downloads uv puts the interpreters that it installs.
+pub(super) const PYTHONS: &str = "python";
 /// How much of a failed command's output goes into the error.
 const LOG_BYTES: usize = 8 << 10;
 
@@ -44,7 +47,7 @@ impl Workspace {
         &self,
         rev: &Rev,
         listing: &Listing,
-        shares: &[Share],
+        survey: &Survey,
         cancel: &Cancel,
     ) -> Result<Option<Prepared>, Error> {
         let commands: Vec<_> = self.project.parts().filter_map(|part| Some((part, part.setup()?))).collect();
@@ -53,7 +56,8 @@ impl Workspace {
         }
         // A default `setup` only downloads, and has no use for an environment.
         let installs = self.project.parts().any(|part| part.commands.get("setup").is_some());
-        let shares: Vec<&Share> = shares.iter().filter(|share| installs || !share.is_environment()).collect();
+        let shares: Vec<&Share> =
+            survey.shares.iter().filter(|share| installs || !share.is_environment()).collect();
         let slot = Slot { folder: self.folder.join("setup").join(self.key(&commands, listing, &shares)) };
         let record = slot.folder.join("made.json");
         let recorded = || {
@@ -74,14 +78,14 @@ impl Workspace {
         disk::empty(&slot.folder)?;
         let tree = slot.work_tree(&self.mirror);
         tree.reset(&rev.tree)?;
-        disk::empty(&slot.home())?;
-        let mut jail = Jail { network: true, ..self.jail(&slot, slot.home()) };
+
+        let mut jail = Jail { network: true, ..self.jail(&slot, survey)? };
         let placing = Placing { slot: &slot, listing, sources: &Sources::new(), depth: Depth::Copied };
         let placed = placing.place(&shares, &mut jail)?;
         let downloads = self.downloads();
         caches::provide(&downloads, listing, [slot.tree()].iter(), None, &mut jail)?;
         for (name, folder) in
-            [("XDG_CACHE_HOME", ""), ("npm_config_cache", "npm"), ("UV_PYTHON_INSTALL_DIR", "python")]
+            [("XDG_CACHE_HOME", ""), ("npm_config_cache", "npm"), ("UV_PYTHON_INSTALL_DIR", PYTHONS)]
         {
             jail.env.insert(name.into(), downloads.join(folder).to_string_lossy().into_owned());
         }

@@ -25,6 +25,7 @@ const GENERATED: &[&str] =
     &["**/*.{py,pyi,so,pyd,rs,go,js,jsx,mjs,cjs,ts,tsx,mts,cts}", "**/Cargo.lock", "**/*.egg-info"];
 /// Tools' own caches in a shared folder. They describe the user's files, not the checkout's.
 const CACHES: &[&str] = &["__pycache__", ".cache", ".vite", ".vite-temp", ".vitest", ".tmp"];
+const OUTPUT: &[&str] = &["__pycache__", "build", "coverage", "dist", "out", "target"];
 /// The largest file that is copied where a link would do.
 const SMALL: u64 = 256 << 10;
 
@@ -50,6 +51,15 @@ impl Share {
 
     fn is_node_modules(&self) -> bool {
         split(&self.path).1 == "node_modules"
+    }
+
+    /// Whether it is a folder among the sources, and not one of build output or a tool's cache.
+    fn is_generated_package(&self) -> bool {
+        let (folder, name) = split(&self.path);
+        let is_package = |folder: &str| self.origin.join(folder).join("__init__.py").is_file();
+        let among_sources =
+            is_package(&self.path) || is_package(folder) || folder.split('/').any(|name| name == "src");
+        among_sources && self.source().is_dir() && !name.starts_with('.') && !OUTPUT.contains(&name)
     }
 
     /// Whether it holds installed packages.
@@ -91,7 +101,9 @@ pub(super) fn find(root: &Path, status: &Status, wanted: Option<&[String]>) -> V
         }
         None => {
             let generated = globs(GENERATED.iter().map(|pattern| pattern.to_string()));
-            let ignored = ignored.filter(|share| generated.is_match(&share.path) || share.is_environment());
+            let ignored = ignored.filter(|share| {
+                generated.is_match(&share.path) || share.is_generated_package() || share.is_environment()
+            });
             ignored.chain(untracked.filter(Share::is_environment)).collect()
         }
     };
@@ -155,10 +167,6 @@ impl Placing<'_> {
             let copy =
                 Rebuild { share, is_venv, depth: self.depth, door, target, cwd: jail.cwd(), stand_ins };
             copy.entry(Path::new(""), &fs::metadata(&source).at(&source)?.file_type())?;
-            if is_venv {
-                let interpreter = pawl_sandbox::needs_of(&source.join("bin/python"));
-                jail.read.extend(interpreter.into_iter().filter(|path| !path.starts_with(&source)));
-            }
             placed.push(share);
         }
         Ok(placed)

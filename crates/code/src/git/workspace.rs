@@ -102,8 +102,14 @@ impl Workspace {
     }
 
     /// A jail around a slot's tree, with what the project may use of the host.
-    pub(super) fn jail(&self, slot: &Slot, home: PathBuf) -> Jail {
-        let mut jail = Jail::new(self.backend, slot.tree(), home);
+    pub(super) fn jail(&self, slot: &Slot, survey: &Survey) -> Result<Jail, Error> {
+        disk::empty(&slot.home())?;
+        let mut jail = Jail::new(self.backend, slot.tree(), slot.home());
+        // Only the user's own environments say which Python to grant. A `setup` could name any file.
+        for venv in survey.shares.iter().filter(|share| share.is_virtual_environment()) {
+            let interpreter = pawl_sandbox::needs_of(&venv.source().join("bin/python"));
+            jail.read.extend(interpreter.into_iter().filter(|path| !path.starts_with(venv.source())));
+        }
         // A checkout cannot cover the folder that pawl's own files lie in.
         let is_covered =
             [&self.folder, &self.mirror.git_dir].iter().any(|own| own.starts_with(self.repo.root()));
@@ -117,6 +123,6 @@ impl Workspace {
         jail.read.extend(access.read.iter().filter_map(on_host));
         jail.write.extend(access.write.iter().filter_map(on_host));
         jail.env.extend(access.env.iter().filter_map(|name| Some((name.clone(), env::var(name).ok()?))));
-        jail
+        Ok(jail)
     }
 }

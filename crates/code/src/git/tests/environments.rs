@@ -86,6 +86,17 @@ fn workspace_links_reach_the_checkout_and_writes_to_a_share_do_not_last() {
 }
 
 #[test]
+fn a_generated_package_is_shared_and_build_output_is_not() {
+    let user = User::with(&[(".gitignore", "gen/\ndist/\nprivate/\n"), ("src/a.ts", "")]);
+    user.write(&[("src/gen/api.ts", "api"), ("src/dist/a.js", ""), ("private/notes.py", "")]);
+    let (workspace, base) = user.workspace();
+    assert_eq!(
+        workspace.take(&base, Purpose::Check).sh("echo * src/*; cat src/gen/*"),
+        "src src/a.ts src/gen\napi"
+    );
+}
+
+#[test]
 fn a_project_can_list_its_own_shares() {
     let user = User::with(&[(".gitignore", "data/\nbuild/\n*.db\n"), ("sub/a", "")]);
     user.write(&[("data/x/y", "1"), ("build/gen/z", "2"), ("build/other", ""), ("sub/test.db", "3")]);
