@@ -19,7 +19,8 @@ mod tree;
 pub use change::{Change, File, Mode};
 pub use error::Error;
 pub use git::{
-    Checkout, Delivery, Forward, Merged, Mirror, PullRequest, Purpose, Repo, Start, Task, Workspace,
+    Checkout, Delivery, Forward, Merged, Mirror, Place, PullRequest, Purpose, Repo, Revision, Start, Task,
+    Workspace,
 };
 pub use impact::impact;
 pub use keep_both::keep_both;

@@ -28,9 +28,11 @@ mod scenario;
 mod schedule;
 mod start;
 mod stored;
+mod symbols;
 #[cfg(test)]
 mod tests;
 mod view;
+mod why;
 pub mod words;
 mod workflows;
 
@@ -51,8 +53,10 @@ pub use schedule::Slots;
 #[cfg(any(test, feature = "simulation"))]
 pub use schedule::sim::{Tally, simulate};
 pub use start::{Request, Started};
+pub use symbols::{Rename, SymbolView, Symbols, Unread};
 pub use view::{
     Commit, Logged, NodeView, QueueReason, QueuedView, RunSummary, RunView, RunningView, Status, Update,
     WaitView,
 };
+pub use why::{Cause, Why};
 pub use workflows::{Origin, Workflows};

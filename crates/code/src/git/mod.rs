@@ -8,6 +8,7 @@ mod checkout;
 mod command;
 mod deliver;
 mod disk;
+mod history;
 mod import;
 mod merge;
 mod mirror;
@@ -24,6 +25,7 @@ mod workspace;
 
 pub use checkout::Checkout;
 pub use deliver::{Delivery, Forward, PullRequest, Task};
+pub use history::{Place, Revision};
 pub use import::Start;
 pub use merge::Merged;
 pub use mirror::Mirror;

@@ -11,7 +11,9 @@ mod run;
 mod runs;
 mod schema;
 mod show;
+mod symbols;
 mod test;
+mod why;
 mod workflows;
 
 use super::{Exit, Failure, Out};
@@ -33,6 +35,8 @@ pub(super) enum Command {
     Runs(runs::Args),
     Show(show::Args),
     Diff(diff::Args),
+    Symbols(symbols::Args),
+    Why(why::Args),
     Completions(completions::Args),
 }
 
@@ -51,6 +55,8 @@ impl Command {
             Self::Runs(args) => args.run(out),
             Self::Show(args) => args.run(out),
             Self::Diff(args) => args.run(out),
+            Self::Symbols(args) => args.run(out),
+            Self::Why(args) => args.run(out),
             Self::Completions(args) => args.run(out),
         }
     }

@@ -1,0 +1,166 @@
+//! Traces a file or symbol back to the runs, nodes and requests that changed it.
+//!
+//! Commits name their run and its writers, so this works in any clone. Where the run is still in the
+//! store, it also tells which of those writers changed this very place.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use pawl_code::{Place, Repo, Revision, symbols};
+use pawl_core::{Verdict, What};
+use serde::Serialize;
+
+use crate::symbols::locate;
+use crate::{Engine, Error, Result};
+
+/// The changes to one file or symbol, newest first.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Why {
+    pub file: String,
+    pub symbol: Option<String>,
+    pub changes: Vec<Cause>,
+}
+
+/// One commit that changed it, and what lay behind that.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Cause {
+    pub commit: String,
+    pub date: String,
+    pub author: String,
+    /// `added`, `changed`, `moved` or `renamed`.
+    pub change: &'static str,
+    /// What it was called before it was moved or renamed.
+    pub from: Option<String>,
+    /// The branch of pawl's that holds the commit, if the current branch does not.
+    pub branch: Option<String>,
+    pub subject: String,
+    /// None for a commit that pawl did not make.
+    pub run: Option<String>,
+    pub nodes: Vec<String>,
+    pub request: Option<String>,
+}
+
+impl Engine {
+    /// The newest `limit` changes to `FILE` or `FILE::SYMBOL`, in the repository that holds `cwd`.
+    pub fn why(&self, cwd: &Path, target: &str, limit: usize) -> Result<Why> {
+        let repo = Repo::discover(cwd)?;
+        let (file, name) = target.split_once("::").map_or((target, None), |(file, name)| (file, Some(name)));
+        let file = locate(&repo, cwd, Path::new(file))?;
+        if repo.root().join(&file).is_dir() {
+            return Err(Error::usage(
+                format!("`./{file}` is a folder"),
+                "Name one file, as in `pawl why src/lib.rs`",
+            ));
+        }
+        let symbol = name.map(|name| full_name(&repo, &file, name)).transpose()?;
+        let place = Place { file, symbol };
+        let history = repo.history(&place, &self.inventory(&repo)?.renames, limit)?;
+        if history.is_empty() {
+            return Err(uncommitted(&place.file));
+        }
+        let changes =
+            history.into_iter().map(|revision| self.cause(&repo, revision)).collect::<Result<_>>()?;
+        Ok(Why { file: place.file, symbol: place.symbol, changes })
+    }
+
+    fn cause(&self, repo: &Repo, revision: Revision) -> Result<Cause> {
+        let Revision { commit, date, author, message, place, before } = revision;
+        // A squash indents the messages that it gathers.
+        let trailers =
+            |key| message.lines().filter_map(move |line| line.trim().strip_prefix(key)).map(str::to_owned);
+        let (run, mut nodes) = (trailers("Pawl-Run: ").next(), Vec::from_iter(trailers("Pawl-Node: ")));
+        // The run may be from another machine, or collected since.
+        let stored = run.as_ref().and_then(|run| self.show(run).ok().filter(|view| view.summary.id == *run));
+        if let Some(Ok(writers)) = stored.as_ref().map(|view| self.writers_of(&view.summary.id, &place)) {
+            nodes.retain(|node| writers.contains(node));
+        }
+        let asked = stored.and_then(|view| view.inputs["request"].as_str().map(str::to_owned));
+        let told = || {
+            message
+                .lines()
+                .take_while(|line| !line.trim().starts_with("Pawl-Run: "))
+                .collect::<Vec<_>>()
+                .join("\n")
+                .trim()
+                .to_owned()
+        };
+        let (change, from) = match before {
+            None => ("added", None),
+            Some(before) if before == place => ("changed", None),
+            Some(Place { file, symbol }) if symbol == place.symbol => ("moved", Some(file)),
+            Some(Place { file, symbol }) if file == place.file => ("renamed", symbol),
+            Some(Place { file, symbol }) => {
+                ("renamed", Some(format!("{file}::{}", symbol.unwrap_or_default())))
+            }
+        };
+        Ok(Cause {
+            branch: repo.unmerged_branch(&commit)?,
+            commit: commit.0,
+            date,
+            author,
+            change,
+            from,
+            subject: message.lines().take(1).collect(),
+            request: run.as_ref().map(|_| asked.unwrap_or_else(told)),
+            run,
+            nodes,
+        })
+    }
+
+    /// The nodes of a run whose accepted work changed `place`.
+    fn writers_of(&self, run: &str, place: &Place) -> Result<Vec<String>> {
+        let (mut heads, mut steps) = (HashMap::new(), Vec::new());
+        self.log(run, |logged| {
+            let What::Reported { path, report, .. } = logged.event.what else { return };
+            let Verdict::Done(done) = report.verdict else { return };
+            // Nodes share a line of commits if their paths lie in the same item.
+            let item = |path: &str| path[..path.rfind(']').map_or(0, |end| end + 1)].to_owned();
+            let own = item(path.as_str());
+            if let Some(parent) = done.parent {
+                heads.insert(item(own.rsplit_once('[').unwrap_or_default().0), parent.head);
+            }
+            if let Some(scope) = done.scope {
+                let before = heads.insert(own, scope.head.clone()).unwrap_or(scope.base);
+                steps.push((path.to_string(), before, scope.head));
+            }
+        })?;
+        let workspace = self.steps().workspace(&self.pinned(run)?.setup)?;
+        let mut writers = Vec::new();
+        for (node, before, after) in steps {
+            writers.extend(workspace.mirror.differs(&before, &after, place)?.then_some(node));
+        }
+        Ok(writers)
+    }
+}
+
+/// The symbol that `name` stands for in the current branch's `file`, or else in that of one of pawl's branches.
+fn full_name(repo: &Repo, file: &str, name: &str) -> Result<String> {
+    let mut unclear = None;
+    for text in repo.versions(file)? {
+        let Some(outline) = symbols::outline(file, &text) else {
+            return Err(Error::usage(
+                format!("pawl reads no symbols in {file}"),
+                format!("Ask about the whole file: `pawl why {file}`"),
+            ));
+        };
+        match outline.find(name) {
+            Ok(symbol) => return Ok(symbol.name.clone()),
+            // Overloads, and the versions of a function for each platform, have one history.
+            Err(_) if outline.symbols.iter().any(|symbol| symbol.name == name) => return Ok(name.into()),
+            Err(error) => drop(unclear.get_or_insert(error)),
+        }
+    }
+    Err(unclear.map_or_else(
+        || uncommitted(file),
+        |error| {
+            Error::usage(
+                error,
+                format!("`pawl symbols {file}` lists them; only what is committed has a history"),
+            )
+        },
+    ))
+}
+
+fn uncommitted(file: &str) -> Error {
+    Error::usage(format!("no commit holds {file}"), "Check the path, or commit the file first")
+}

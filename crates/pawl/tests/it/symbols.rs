@@ -1,0 +1,68 @@
+//! `pawl symbols` and `pawl why`.
+
+use serde_json::Value;
+
+use crate::world::World;
+
+const STACK: &str = "class Stack:\n    def push(self, item):\n        self.items.append(item)\n\n    def _grow(self):\n        pass\n";
+
+fn id_of(world: &World, name: &str, more: &[&str]) -> Value {
+    let listed = world.pawl(&[&["symbols", "--json"], more].concat()).exits(0).json();
+    listed["symbols"].as_array().unwrap().iter().find(|symbol| symbol["name"] == name).unwrap()["id"].clone()
+}
+
+/// Each change to `target`, in a few words.
+fn changes(world: &World, target: &str) -> Vec<String> {
+    let why = world.pawl(&["why", target, "--json"]).exits(0).json();
+    let words = |it: &Value| {
+        [&it["change"], &it["from"]].iter().filter_map(|word| word.as_str()).collect::<Vec<_>>().join(" ")
+    };
+    why["changes"].as_array().unwrap().iter().map(words).collect()
+}
+
+#[test]
+fn symbols_are_listed_and_a_short_list_says_so() {
+    let world = World::repository(&[("stack.py", STACK), ("notes.txt", ""), (".gitignore", "ignored.py")]);
+    world.write("ignored.py", "x = 1");
+    world.write("new/half.rs", "pub fn whole() {}\nfn half( {\n");
+    insta::assert_snapshot!(world.pawl(&["symbols"]).exits(0).all(), @r"
+    symbols may be missing from new/half.rs: it does not parse at line 2
+    new/half.rs
+      aaedb03fe040      1  function  whole
+    stack.py
+      1d6d10bd3122      1  type      Stack
+      0256e3ef8153      2  method    Stack::push
+      56b0ab6704da      5  method    Stack::_grow (private)
+    ");
+    assert_eq!(world.pawl(&["symbols", "stack.py", "--public"]).exits(0).all().lines().count(), 3);
+    world.pawl(&["symbols", "notes.txt"]).exits(2).says("no source file");
+    world.pawl(&["symbols", "../home"]).exits(2).says("outside the repository");
+    World::new().pawl(&["symbols"]).exits(2).says("not in a git repository");
+}
+
+#[test]
+fn a_symbol_keeps_its_id_and_its_history() {
+    let world = World::repository(&[("stack.py", STACK)]);
+    let id = id_of(&world, "Stack::push", &[]);
+    let edited = STACK.replace("(item)", "(item or 0)");
+    for text in [edited.replace("pass", "return"), edited.clone()] {
+        world.write("stack.py", &text);
+        world.commit();
+    }
+    world.git(&["mv", "stack.py", "pile.py"]);
+    world.commit();
+    assert_eq!(id_of(&world, "Stack::push", &[]), id);
+
+    world.write("pile.py", &STACK.replace("push", "add"));
+    world.commit();
+    world.pawl(&["symbols", "--renamed", "psh=add"]).exits(2).says("no symbol `psh`");
+    assert_eq!(id_of(&world, "Stack::add", &["--renamed", "Stack::push=Stack::add"]), id);
+
+    assert_eq!(
+        changes(&world, "pile.py::add"),
+        ["renamed Stack::push", "moved stack.py", "changed", "added"]
+    );
+    assert_eq!(changes(&world, "pile.py"), ["changed", "moved stack.py", "changed", "changed", "added"]);
+    world.pawl(&["why", "pile.py::pop"]).exits(2).says("Stack::add");
+    world.pawl(&["why", "heap.py"]).exits(2).says("no commit holds heap.py");
+}
