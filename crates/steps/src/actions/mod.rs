@@ -2,6 +2,7 @@
 
 mod apply;
 mod check;
+mod land;
 mod measure;
 mod mutate;
 mod order;
@@ -14,6 +15,7 @@ use crate::{Context, Error};
 
 pub(crate) fn perform(cx: &Context, action: &Action) -> Result<Done, Error> {
     match action {
+        Action::Land => land::perform(cx),
         Action::Apply => apply::perform(cx),
         Action::Measure => measure::perform(cx),
         Action::Check => check::perform(cx),
@@ -21,9 +23,9 @@ pub(crate) fn perform(cx: &Context, action: &Action) -> Result<Done, Error> {
         Action::Order => order::perform(cx),
         Action::Put => rows::put(cx),
         Action::Get => rows::get(cx),
-        other => match cx.steps.actions.get(other.name()) {
+        Action::Set | Action::Custom(_) => match cx.steps.actions.get(action.name()) {
             Some(custom) => custom(cx),
-            None => Err(Error::configuration(format!("this program has no action `{}`", other.name()))
+            None => Err(Error::configuration(format!("this program has no action `{}`", action.name()))
                 .with_hint("Resume the run with the program that started it".to_owned())),
         },
     }
