@@ -11,7 +11,7 @@ use serde::Serialize;
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/workflows");
 /// Starts the name of a built-in's file.
-const BUILT_IN_PREFIX: &str = "built-in:";
+pub(crate) const BUILT_IN_PREFIX: &str = "built-in:";
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 const SCENARIOS: &str = ".test.yaml";
 

@@ -21,7 +21,6 @@ pub use call::call;
 pub use error::Error;
 pub use failure::Failure;
 pub use instructions::Instructions;
-pub use login::Login;
 pub use machine::Machine;
 pub use reply::{Reply, Usage};
 pub use request::{Context, Event, Kind, Request};

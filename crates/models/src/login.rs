@@ -61,39 +61,30 @@ impl Recipe {
         let read = |path| serde_json::from_slice(&fs::read(path).ok()?).ok();
         self.kept(machine).and_then(read).map(tokens).unwrap_or_default()
     }
-}
-
-/// An agent's own sign-in, ready to run.
-pub struct Login {
-    recipe: &'static Recipe,
-    program: PathBuf,
-    machine: Machine,
-}
-
-impl Login {
-    pub(crate) fn new(recipe: &'static Recipe, program: PathBuf, machine: &Machine) -> Self {
-        Self { recipe, program, machine: machine.clone() }
-    }
 
     /// Runs the sign-in on this terminal, with more `arguments` for the agent, and returns where the
     /// credentials are kept. If it fails, an earlier login stands.
-    pub fn run(&self, arguments: &[String]) -> Result<PathBuf, Error> {
-        let folder = self.recipe.folder(&self.machine);
+    pub(crate) fn run(
+        &self,
+        program: &Path,
+        arguments: &[String],
+        machine: &Machine,
+    ) -> Result<PathBuf, Error> {
+        let folder = self.folder(machine);
         private_folder(&folder)?;
         // This runs unconfined, so it gets a folder that no attempt has been able to write.
-        let scratch =
-            tempfile::tempdir_in(self.machine.logins()).map_err(Error::file(self.machine.logins()))?;
-        let status = Command::new(&self.program)
-            .args(self.recipe.arguments)
+        let scratch = tempfile::tempdir_in(machine.logins()).map_err(Error::file(machine.logins()))?;
+        let status = Command::new(program)
+            .args(self.arguments)
             .args(arguments)
-            .env(self.recipe.variable, scratch.path())
+            .env(self.variable, scratch.path())
             .current_dir(scratch.path())
             .stdout(Stdio::from(io::stderr()))
             .status()
-            .map_err(Error::file(&self.program))?;
-        let (made, kept) = (scratch.path().join(self.recipe.file), self.recipe.path(&self.machine));
+            .map_err(Error::file(program))?;
+        let (made, kept) = (scratch.path().join(self.file), self.path(machine));
         if !status.success() || !made.is_file() {
-            return Err(Error::NotSignedIn(self.recipe.binding));
+            return Err(Error::NotSignedIn(self.binding));
         }
         fs::set_permissions(&made, fs::Permissions::from_mode(0o600)).map_err(Error::file(&made))?;
         fs::rename(made, &kept).map_err(Error::file(&kept))?;

@@ -66,6 +66,13 @@ impl Roles {
             .ok_or_else(|| Error::NoRole(role.into()))
     }
 
+    /// What a user means by a role's or an agent's name. An agent that is set keeps its settings.
+    pub fn named(&self, name: &str) -> Result<Spec, Error> {
+        let is_agent = |spec: &&Spec| (spec.binding.login)(spec).is_some_and(|recipe| recipe.binding == name);
+        let set = self.bindings.get(name).or_else(|| self.bindings.values().find(is_agent));
+        set.map_or_else(|| name.parse(), |spec| Ok(spec.clone()))
+    }
+
     /// Each role that is set, with its binding.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Spec)> {
         self.bindings.iter().map(|(role, spec)| (role.as_str(), spec))

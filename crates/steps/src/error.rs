@@ -19,6 +19,9 @@ pub enum Error {
     /// A rate or plan limit holds until then.
     #[error("{reason}")]
     Deferred { until: Time, reason: String },
+    /// A binding cannot be used as it stands.
+    #[error(transparent)]
+    Binding(#[from] pawl_models::Error),
     /// Anything else. The kind decides whether it is tried again.
     #[error("{cause}")]
     Fault { kind: FaultKind, cause: String, hint: Option<String> },
@@ -61,6 +64,7 @@ impl Error {
     pub fn hint(&self) -> Option<String> {
         match self {
             Self::Fault { hint, .. } => hint.clone(),
+            Self::Binding(error) => error.hint(),
             Self::Stopped | Self::Refused(_) | Self::Deferred { .. } => None,
         }
     }
@@ -72,6 +76,7 @@ impl From<Error> for Verdict {
             Error::Stopped => Self::Stopped,
             Error::Refused(refusal) => Self::Refused(refusal),
             Error::Deferred { until, reason } => Self::Deferred { until, reason },
+            Error::Binding(error) => Error::configuration(&error).with_hint(error.hint()).into(),
             Error::Fault { kind, cause, hint: None } => Self::Fault(Fault::new(kind, cause)),
             Error::Fault { kind, cause, hint: Some(hint) } => {
                 Self::Fault(Fault::new(kind, format!("{cause}\nHint: {hint}")))
@@ -89,12 +94,6 @@ impl From<HostError> for Error {
 impl From<pawl_graph::EvalError> for Error {
     fn from(error: pawl_graph::EvalError) -> Self {
         Self::configuration(error)
-    }
-}
-
-impl From<pawl_models::Error> for Error {
-    fn from(error: pawl_models::Error) -> Self {
-        Self::configuration(&error).with_hint(error.hint())
     }
 }
 

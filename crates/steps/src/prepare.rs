@@ -11,7 +11,7 @@ use pawl_models::{Needs, Roles, Script};
 use pawl_sandbox::Backend;
 
 use crate::rules::Rule;
-use crate::{Error, Host, Io, Setup, Steps, checks, model};
+use crate::{AskAgain, Error, Host, Io, Origin, Setup, Steps, checks, model};
 
 /// What the user asked of a run, beside its workflow and inputs.
 #[derive(Clone, Debug, Default)]
@@ -34,6 +34,10 @@ pub struct Options {
     pub no_sandbox: bool,
     /// Whether to call models even where the journal has the answer.
     pub fresh: bool,
+    /// For a fork: the nodes of which that is true.
+    pub ask_again: AskAgain,
+    /// For a fork: the code that its source started from, in place of `base`, `head` and `dirty`.
+    pub scope: Option<Scope>,
 }
 
 /// A run that may start.
@@ -131,6 +135,9 @@ impl Steps {
     pub fn prepare(&self, workflow: &Workflow, options: Options, host: &dyn Host) -> Result<Prepared, Error> {
         let demands = Demands::of(workflow);
         let mut setup = Setup { workflow: workflow.name.clone(), fresh: options.fresh, ..Setup::default() };
+        setup.ask_again = options.ask_again.clone();
+        let cwd = options.cwd.to_string_lossy().into_owned().into();
+        setup.origin = Origin { cwd, models: options.roles.arguments().into() };
         let mut notes = Vec::new();
 
         let repo = repository(&demands, &options)?;
@@ -161,7 +168,10 @@ impl Steps {
         let workspace = self.workspace(&setup)?;
         let start =
             Start { base: options.base.as_deref(), head: options.head.as_deref(), dirty: options.dirty };
-        let (scope, left_out) = workspace.start(start)?;
+        let (scope, left_out) = match options.scope.clone() {
+            Some(scope) => (scope, Vec::new()),
+            None => workspace.start(start)?,
+        };
         notes.extend(left_out);
         if !demands.roles.is_empty() {
             let untrusted = self.untrusted_settings(&workspace, &scope.base, options.trust)?;

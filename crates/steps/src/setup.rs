@@ -8,8 +8,8 @@ use pawl_models::Roles;
 use pawl_sandbox::Backend;
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
 use crate::rules::Rule;
+use crate::{AskAgain, Error, Origin};
 
 /// The surroundings of a run, as they were when it began. It names keys, and never holds one.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,6 +29,8 @@ pub struct Setup {
     pub(crate) agent_settings: bool,
     /// Whether the journal is off.
     pub fresh: bool,
+    pub(crate) ask_again: AskAgain,
+    pub origin: Origin,
 }
 
 impl Setup {

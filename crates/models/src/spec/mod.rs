@@ -3,7 +3,7 @@
 mod access;
 mod fields;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use serde::{Serialize, Serializer};
 pub(crate) use self::fields::{Api, Price, Source};
 use self::fields::{DEFAULT_MODEL, Fields};
 use crate::bindings::{self, Binding, Target};
-use crate::{Error, Login, Machine, Script};
+use crate::{Error, Machine, Script};
 
 /// A binding and its settings. One that exists has only settings that its binding can enforce.
 #[derive(Clone, Debug)]
@@ -134,10 +134,10 @@ impl Spec {
         (self.binding.preflight)(self, machine)
     }
 
-    /// How to sign this binding's agent in.
-    pub fn login(&self, machine: &Machine) -> Result<Login, Error> {
+    /// Runs the agent's own sign-in on this terminal, and returns where the credentials are kept.
+    pub fn sign_in(&self, machine: &Machine, arguments: &[String]) -> Result<PathBuf, Error> {
         let recipe = (self.binding.login)(self).ok_or_else(|| Error::NoSignIn(self.label()))?;
-        Ok(Login::new(recipe, self.program(machine)?, machine))
+        recipe.run(&self.program(machine)?, arguments, machine)
     }
 
     /// The model, unless it is left to the agent.

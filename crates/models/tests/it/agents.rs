@@ -220,7 +220,7 @@ fn a_login_keeps_only_the_credentials() {
         lab.write(ending, &script);
         fs::set_permissions(lab.path(ending), fs::Permissions::from_mode(0o755)).unwrap();
         let binding: Value = json!({"codex": null, "program": lab.path(ending)});
-        serde_json::from_value::<Spec>(binding).unwrap().login(&lab.machine())?.run(&[ending.into()])
+        serde_json::from_value::<Spec>(binding).unwrap().sign_in(&lab.machine(), &[ending.into()])
     };
     let kept = sign_in("0").unwrap();
     assert!(matches!(sign_in("1"), Err(Error::NotSignedIn(_))));

@@ -3,5 +3,6 @@
 #![allow(clippy::unwrap_used, unreachable_pub)]
 
 mod symbols;
+mod journal;
 mod usage;
 mod world;

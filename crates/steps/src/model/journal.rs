@@ -32,7 +32,7 @@ pub(super) fn key(job: &Job) -> Result<String, Error> {
 /// The answer to replay, with its edits made again on this run's code.
 pub(super) fn recall(job: &Job, key: &str) -> Result<Option<Answered>, Error> {
     let Job { cx, code, .. } = job;
-    if cx.setup.fresh || !cx.attempt.refusals.is_empty() {
+    if cx.setup.fresh || cx.setup.ask_again.covers(&cx.attempt.path) || !cx.attempt.refusals.is_empty() {
         return Ok(None);
     }
     let Some(mut answered) = cx.io.kept::<Answered>(Shelf::Journal, key)? else { return Ok(None) };

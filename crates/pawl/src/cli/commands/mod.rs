@@ -4,13 +4,16 @@ mod answer;
 mod check;
 mod completions;
 mod diff;
+mod fork;
 mod graph;
+mod login;
 mod paths;
 mod resume;
 mod run;
 mod runs;
 mod schema;
 mod show;
+mod steer;
 mod symbols;
 mod test;
 mod why;
@@ -32,11 +35,14 @@ pub(super) enum Command {
     Run(run::Args),
     Answer(answer::Args),
     Resume(resume::Args),
+    Steer(steer::Args),
+    Fork(fork::Args),
     Runs(runs::Args),
     Show(show::Args),
     Diff(diff::Args),
     Symbols(symbols::Args),
     Why(why::Args),
+    Login(login::Args),
     Completions(completions::Args),
 }
 
@@ -52,11 +58,14 @@ impl Command {
             Self::Run(args) => args.run(out),
             Self::Answer(args) => args.run(out),
             Self::Resume(args) => args.run(out),
+            Self::Steer(args) => args.run(out),
+            Self::Fork(args) => args.run(out),
             Self::Runs(args) => args.run(out),
             Self::Show(args) => args.run(out),
             Self::Diff(args) => args.run(out),
             Self::Symbols(args) => args.run(out),
             Self::Why(args) => args.run(out),
+            Self::Login(args) => args.run(out),
             Self::Completions(args) => args.run(out),
         }
     }

@@ -111,8 +111,15 @@ impl Launch {
         request.answers.extend(self.answer);
         request.operation = self.operation;
         let name = request.workflow.workflow.name.clone();
-        let started =
-            while_spinning(out, "preparing", |progress| engine.start(request, interrupt(), progress))?;
+        let start = || {
+            while_spinning(out, "preparing", |progress| engine.start(request.clone(), interrupt(), progress))
+        };
+        let started = loop {
+            match start() {
+                Ok(started) => break started,
+                Err(error) => super::login::offer(engine, error, out)?,
+            }
+        };
         out.note(bold(format!("{name} {}", started.id)));
         started.notes.iter().for_each(|note| out.note(Text::from("  ") + dim(note.replace('\n', "\n  "))));
         self.follow.run(engine, &started.id, out)
@@ -120,7 +127,7 @@ impl Launch {
 }
 
 /// An input's text: as typed, or from the file that follows `@`.
-fn read(value: String) -> Result<String, Failure> {
+pub(super) fn read(value: String) -> Result<String, Failure> {
     let Some(path) = value.strip_prefix('@') else { return Ok(value) };
     let source: io::Result<Box<dyn Read>> = if path == "-" {
         Ok(Box::new(io::stdin()))
