@@ -47,11 +47,25 @@ impl<'a> Code<'a> {
         self.cx.attempt.refusals.iter().rev().find_map(|refusal| refusal.draft.as_ref()).unwrap_or(self.start)
     }
 
-    /// A checkout of the draft, or of what an interrupted try of this attempt left.
+    /// A checkout of the draft.
     pub(crate) fn desk(&self, purpose: Purpose) -> Result<Desk<'_>, Error> {
-        let shelved: Option<Rev> = self.cx.io.kept(Shelf::Memo, "draft")?;
-        let rev = shelved.as_ref().unwrap_or(self.draft());
-        Ok(Desk::Checkout(Box::new(self.workspace.checkout(rev, purpose, self.cx.io.cancel())?)))
+        Ok(Desk::Checkout(Box::new(self.workspace.checkout(self.draft(), purpose, self.cx.io.cancel())?)))
+    }
+
+    /// A checkout whose files outlive a pause or a crash, with those that an earlier try left in it.
+    pub(crate) fn lasting_desk(&self) -> Result<Desk<'_>, Error> {
+        let Self { cx, workspace, .. } = self;
+        // Files that cannot be salvaged cost the agent its draft, which is no reason to stop it.
+        if cx.attempt.resumes.is_some()
+            && let Ok(Some(salvaged)) = workspace.salvage(&cx.label(), &self.message())
+        {
+            cx.io.keep(Shelf::Memo, "draft", &salvaged)?;
+        }
+        let shelved: Option<Rev> = cx.io.kept(Shelf::Memo, "draft")?;
+        let mut checkout =
+            workspace.checkout(shelved.as_ref().unwrap_or(self.draft()), Purpose::Agent, cx.io.cancel())?;
+        checkout.hold(&cx.label())?;
+        Ok(Desk::Checkout(Box::new(checkout)))
     }
 
     /// Keeps unfinished work for the attempt that will resume this one.
@@ -170,7 +184,7 @@ impl<'a> Code<'a> {
     }
 
     /// Sorts changes to `from` into tests, harness and code.
-    pub(crate) fn parts(&self, from: &Rev, changes: &[Change]) -> Result<Vec<Classified>, Error> {
+    fn parts(&self, from: &Rev, changes: &[Change]) -> Result<Vec<Classified>, Error> {
         let layout = self.cx.setup.layout()?;
         Ok(self.workspace.mirror.with_tree(from, |before| gate::parts(changes, before, &layout))?)
     }

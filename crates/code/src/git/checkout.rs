@@ -6,9 +6,11 @@ use std::path::Path;
 
 use pawl_evidence::Rev;
 use pawl_sandbox::{Cancel, Jail};
+use tempfile::TempPath;
 
 use super::disk::{self, Lock};
 use super::pool::{Purpose, Slot};
+use super::salvage::Note;
 use super::setup::PYTHONS;
 use super::shares::{Depth, Placing, Share};
 use super::work_tree::DROPPINGS;
@@ -27,6 +29,8 @@ pub struct Checkout<'a> {
     excluded: Vec<String>,
     /// When it was handed over, by the file system's clock.
     ready: (i64, i64),
+    /// Goes before the lock does.
+    note: Option<TempPath>,
     _lock: Lock,
 }
 
@@ -64,7 +68,16 @@ impl Workspace {
         let excluded: Vec<String> = placed.iter().map(|share| share.pattern()).collect();
         self.show_history(&slot, rev, &excluded, &mut jail)?;
         let ready = changed_at(&slot.tree().join(".git/HEAD")).at(&slot.tree())?;
-        Ok(Checkout { workspace: self, slot, rev: rev.clone(), jail, excluded, ready, _lock: lock })
+        Ok(Checkout {
+            workspace: self,
+            slot,
+            rev: rev.clone(),
+            jail,
+            excluded,
+            ready,
+            note: None,
+            _lock: lock,
+        })
     }
 
     /// Gives a slot a `.git` for tools and agents to use. pawl never reads it.
@@ -115,6 +128,13 @@ impl Checkout<'_> {
     /// A jail that can write this checkout, a scratch home and its caches, and has no network.
     pub fn jail(&self) -> Jail {
         self.jail.clone()
+    }
+
+    /// Lets [`Workspace::salvage`] find its files by `label`, should this process be killed.
+    pub fn hold(&mut self, label: &str) -> Result<(), Error> {
+        let note = Note { label: label.into(), rev: self.rev.clone(), excluded: self.excluded.clone() };
+        self.note = Some(self.slot.note(&note)?);
+        Ok(())
     }
 
     /// Commits the files as they now are. If none changed, this is [`Checkout::rev`] as it was.

@@ -16,6 +16,7 @@ mod objects;
 mod pool;
 mod python;
 mod repo;
+mod salvage;
 mod setup;
 mod shares;
 #[cfg(test)]

@@ -34,7 +34,9 @@ impl Slot {
         let mut number = 1;
         loop {
             let slot = Self { folder: pool.join(format!("{kind}-{number}")) };
-            if let Some(lock) = Lock::try_take(&slot.lock_file())? {
+            if let Some(lock) = Lock::try_take(&slot.lock_file())?
+                && !slot.is_noted()
+            {
                 return Ok((slot, lock));
             }
             number += 1;
@@ -47,15 +49,15 @@ impl Slot {
         for folder in disk::names(pool).iter().map(|name| pool.join(name)).filter(|path| path.is_dir()) {
             let slot = Self { folder };
             match Lock::try_take(&slot.lock_file())? {
-                Some(_held) => disk::remove(&slot.folder)?,
-                None => all = false,
+                Some(_held) if !slot.is_noted() => disk::remove(&slot.folder)?,
+                Some(_) | None => all = false,
             }
         }
         Ok(all)
     }
 
     /// Beside the folder, so that it outlasts a sweep.
-    fn lock_file(&self) -> PathBuf {
+    pub(super) fn lock_file(&self) -> PathBuf {
         self.folder.with_extension("lock")
     }
 

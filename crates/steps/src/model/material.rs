@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use pawl_code::gate::{Globs, Part};
-use pawl_evidence::{Counts, Purpose, Receipt, Record, Scope};
+use pawl_code::gate::Globs;
+use pawl_evidence::{Purpose, Receipt, Record, Scope};
 use pawl_graph::Model;
 use pawl_models::Instructions;
 
@@ -11,7 +11,7 @@ use super::brief::notes;
 use super::prompt::{ROOM, bullets};
 use crate::change::{Code, is_tester};
 use crate::rules::Rule;
-use crate::{Context, Error};
+use crate::{Context, Diff, Error, FileDiff};
 
 /// The longest diff that leaves room in a prompt for all else.
 const LONGEST_DIFF: usize = ROOM / 4 * 3;
@@ -49,7 +49,7 @@ impl<'a> Material<'a> {
                 material.evidence(cx, code.scope);
             }
             if reviews || model.diff {
-                material.change(code, reviews)?;
+                material.change(cx, code.scope, reviews)?;
             }
             if is_tester(cx) {
                 let rest = code.workspace.mirror.diff(code.start, &code.scope.head)?;
@@ -104,38 +104,27 @@ impl<'a> Material<'a> {
     }
 
     /// The scope's diff, in the parts that the write gate tells apart.
-    fn change(&mut self, code: &Code, whole: bool) -> Result<(), Error> {
-        let (mirror, Scope { base, head, tests, .. }) = (&code.workspace.mirror, code.scope);
-        let mut parts: BTreeMap<&[Part], Vec<String>> = BTreeMap::new();
-        let files = code.parts(base, &mirror.changes(base, head)?)?;
-        for file in &files {
-            parts.entry(&file.parts).or_default().push(file.path.clone());
-            self.shown.push(file.path.clone());
-        }
-        for (parts, paths) in parts {
-            let diff = mirror.diff_of(base, head, &paths)?;
-            self.diff += &diff;
-            self.attach(format!("The change: {}", name(parts)), diff, whole);
+    fn change(&mut self, cx: &Context, scope: &Scope, reviews: bool) -> Result<(), Error> {
+        let Diff { files, stubs } = cx.steps.diff(cx.setup, scope)?;
+        let joined = |files: &[FileDiff]| files.iter().map(|file| file.patch.as_str()).collect::<String>();
+        for part in files.chunk_by(|a, b| a.part == b.part) {
+            self.attach(format!("The change: {}", part[0].part), joined(part), reviews);
         }
         if files.is_empty() {
             self.attach("The change", "No file has changed.".into(), true);
         }
-
-        if let Some(tests) = tests.as_ref().filter(|_| whole) {
-            let written = code.parts(base, &mirror.changes(base, tests)?)?;
-            let stubs: Vec<_> =
-                written.into_iter().filter(|file| file.touches_code()).map(|file| file.path).collect();
-            if !stubs.is_empty() {
-                let diff = mirror.diff_of(base, tests, &stubs)?;
-                self.diff += &diff;
-                self.attach(
-                    "The tester's stubs, as they were before the code was written over them",
-                    diff,
-                    true,
-                );
-            }
+        self.diff = joined(&files);
+        self.shown.extend(files.into_iter().map(|file| file.path));
+        if reviews {
+            self.diff += &joined(&stubs);
+            self.attach(
+                "The tester's stubs, as they were before the code was written over them",
+                joined(&stubs),
+                true,
+            );
+            fits_whole(&self.diff)?;
         }
-        if whole { fits_whole(&self.diff) } else { Ok(()) }
+        Ok(())
     }
 
     /// The files that `read` names, as they are in the draft.
@@ -193,26 +182,7 @@ pub(super) fn instructions(cx: &Context, code: &Code) -> Result<Instructions, Er
     Ok(Instructions { files, trusted: cx.setup.agent_settings })
 }
 
-fn name(parts: &[Part]) -> String {
-    let name = |part: &Part| match part {
-        Part::Tests => "tests",
-        Part::Harness => "what decides how checks run",
-        Part::Code => "code",
-        Part::Instructions => "instructions to agents",
-    };
-    if parts.is_empty() {
-        return "comments, lock files and development dependencies".into();
-    }
-    parts.iter().map(name).collect::<Vec<_>>().join(" and ")
-}
-
 fn describe(Receipt { name, command, passed, counts, .. }: &Receipt) -> String {
-    let counts = counts.map(|Counts { passed, failed, errored, skipped }| {
-        format!(" ({passed} passed, {failed} failed, {errored} errored, {skipped} skipped)")
-    });
-    format!(
-        "{name}, `{command}`: {}{}",
-        if *passed { "passed" } else { "failed" },
-        counts.unwrap_or_default()
-    )
+    let counts = counts.map(|counts| format!(" ({counts})")).unwrap_or_default();
+    format!("{name}, `{command}`: {}{counts}", if *passed { "passed" } else { "failed" })
 }

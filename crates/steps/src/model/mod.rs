@@ -173,15 +173,15 @@ impl<'a> Job<'a> {
             accept: &|answer| node.read_answer(answer).map(drop),
             subagent: model.subagent.clone(),
         };
+        let drafts = code.as_ref().filter(|_| model.agent && model.writes.is_some());
         let mut desk = match code {
             Some(code) => {
                 caller.instructions = material::instructions(cx, code)?;
-                code.desk(Purpose::Agent)?
+                if drafts.is_some() { code.lasting_desk()? } else { code.desk(Purpose::Agent)? }
             }
             None => Desk::empty(cx)?,
         };
         let result = caller.call(&desk.jail(!model.agent || model.reviews.is_some()), question);
-        let drafts = code.as_ref().filter(|_| model.agent && model.writes.is_some());
         if let (Some(code), Err(Error::Stopped | Error::Deferred { .. })) = (drafts, &result) {
             code.shelve(&mut desk)?;
         }

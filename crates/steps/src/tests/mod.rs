@@ -6,7 +6,6 @@ mod reviews;
 mod writers;
 
 use std::fs;
-use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 
@@ -22,7 +21,7 @@ const NOW: Time = Time(u64::MAX / 2);
 
 /// A project, and one run in it.
 struct Lab {
-    root: TempDir,
+    _root: TempDir,
     steps: Steps,
     host: MemoryHost,
     setup: Setup,
@@ -73,11 +72,7 @@ impl Lab {
             ..Start::default()
         };
         let run = Run::begin(workflow, start, NOW);
-        Self { root, steps, host, setup: prepared.setup, run, reports: Vec::new(), clock: NOW.0 }
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.root.path().join(name)
+        Self { _root: root, steps, host, setup: prepared.setup, run, reports: Vec::new(), clock: NOW.0 }
     }
 
     fn claim(&mut self) -> Option<Attempt> {

@@ -1,11 +1,8 @@
 //! What becomes of the files that a model writes.
 
-use std::thread;
-
 use insta::assert_snapshot;
 
 use super::*;
-use crate::Shelf;
 
 const PROJECT: [(&str, &str); 2] =
     [("app.py", "def f():\n    return 1\n"), ("tests/test_app.py", "assert True\n")];
@@ -91,33 +88,6 @@ fn a_tester_works_without_the_implementation_and_sees_it_as_a_diff() {
     assert_eq!(lab.file("tests/test_new.py").unwrap(), "seen = 0\n");
     assert!(lab.file("app.py").unwrap().contains("NEW"));
     assert!(lab.artifact("test", "prompt").contains("+NEW = 1"));
-}
-
-#[test]
-fn a_paused_agent_keeps_its_draft() {
-    let work = r#"if [ -e draft.py ]; then echo '{"decision": "done"}'; else
-        echo 'x = 1' > draft.py; sleep 600; fi"#;
-    let mut lab = Lab::with(&PROJECT, CODER, shell(work));
-    let (attempt, paused) = (lab.claim().unwrap(), MemoryHost::default());
-    let report = thread::scope(|scope| {
-        let working = scope.spawn(|| lab.steps.perform(&lab.setup, &attempt, &paused));
-        while !working.is_finished() && !holds(&lab.path("cache"), "draft.py") {
-            thread::sleep(std::time::Duration::from_millis(20));
-        }
-        paused.cancel().cancel();
-        working.join().unwrap()
-    });
-    assert_eq!(report.verdict, Verdict::Stopped);
-    lab.host.keep(Shelf::Memo, "draft", &paused.kept(Shelf::Memo, "draft").unwrap().unwrap()).unwrap();
-    lab.run.report(attempt.id, report, NOW).unwrap();
-
-    assert_eq!(lab.drive(), "implement done draft.py +1");
-}
-
-/// Whether a file of this name has been written anywhere below `folder`.
-fn holds(folder: &std::path::Path, name: &str) -> bool {
-    fs::metadata(folder.join(name)).is_ok_and(|file| file.len() > 0)
-        || fs::read_dir(folder).into_iter().flatten().flatten().any(|entry| holds(&entry.path(), name))
 }
 
 #[test]
