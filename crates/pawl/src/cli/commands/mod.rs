@@ -3,6 +3,7 @@
 mod answer;
 mod check;
 mod completions;
+mod demo;
 mod diff;
 mod fork;
 mod graph;
@@ -26,6 +27,7 @@ type Outcome = Result<Exit, Failure>;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
+    Demo(demo::Args),
     Workflows(workflows::Args),
     Check(check::Args),
     Paths(paths::Args),
@@ -49,6 +51,7 @@ pub(super) enum Command {
 impl Command {
     pub(super) fn run(self, out: &Out) -> Outcome {
         match self {
+            Self::Demo(args) => args.run(out),
             Self::Workflows(args) => args.run(out),
             Self::Check(args) => args.run(out),
             Self::Paths(args) => args.run(out),
