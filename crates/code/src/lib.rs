@@ -26,4 +26,5 @@ pub use impact::impact;
 pub use keep_both::keep_both;
 pub use mutants::{Mutant, mutants};
 pub use project::Project;
+pub use text::cut;
 pub use tree::Tree;

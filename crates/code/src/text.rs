@@ -1,5 +1,6 @@
-//! Differences between texts by whole lines, and replacing ranges of a text.
+//! Differences between texts by whole lines, and replacing or leaving out ranges of a text.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -59,6 +60,16 @@ pub(crate) fn with_its_lines(text: &str, range: Range<usize>) -> Range<usize> {
     let start = if text[..range.start].trim().is_empty() { 0 } else { start };
     let end = line_end(text, range.end);
     if start <= range.start && text[range.end..end].trim().is_empty() { start..end } else { range }
+}
+
+/// At most `share` bytes of `text`, from both ends, since a log's verdict comes last.
+pub fn cut(text: &str, share: usize) -> Cow<'_, str> {
+    if text.len() <= share {
+        return text.into();
+    }
+    let head = text.floor_char_boundary(share / 2);
+    let tail = text.ceil_char_boundary(text.len() - share / 2);
+    format!("{}\n[pawl cut {} bytes here]\n{}", &text[..head], tail - head, &text[tail..]).into()
 }
 
 /// Just past the end of the line that holds `at`.

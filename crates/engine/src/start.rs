@@ -62,10 +62,11 @@ impl Engine {
     /// A request to run `workflow` from the current folder, with the user's models and no inputs.
     pub fn request(&self, workflow: Checked) -> Request {
         let cwd = std::env::current_dir().unwrap_or_default();
+        let files = workflow.bundle.files.keys().map(Into::into).collect();
         Request {
             workflow,
             inputs: Map::new(),
-            options: Options { cwd, roles: self.config().models.clone(), ..Options::default() },
+            options: Options { cwd, files, roles: self.config().models.clone(), ..Options::default() },
             budget: Budget::default(),
             answers: BTreeMap::new(),
             who: crate::control::user(),
@@ -112,7 +113,6 @@ impl Engine {
         let Request { workflow: checked, inputs, mut options, budget, answers, who, fork_of, operation } =
             request;
         let workflow = checked.workflow;
-        options.files = checked.bundle.files.keys().map(Into::into).collect();
         let hint = || format!("`pawl workflows` shows the inputs of `{}`", workflow.name);
         let mut inputs =
             Value::from(workflow.bind_inputs(inputs).map_err(|cause| Error::usage(cause, hint()))?);

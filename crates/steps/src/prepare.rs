@@ -187,6 +187,15 @@ impl Steps {
         Ok(Prepared { setup, scope: Some(scope), notes })
     }
 
+    /// What would serve each role that the user has set, and a run's coder and reviewer, if all are ready.
+    pub fn bindings(&self, configured: &Roles) -> Result<Vec<String>, Error> {
+        let names = configured.iter().map(|(role, _)| role).chain(["coder", "reviewer"]);
+        let demands = Demands { roles: names.map(|role| (role, false)).collect(), ..Demands::default() };
+        let mut roles = configured.clone();
+        self.settle(&mut roles, &demands, &Options::default())?;
+        Ok(roles.iter().map(|(role, spec)| format!("{role}: {}", spec.label())).collect())
+    }
+
     /// Gives every role a binding that is ready to be called, and says which ones pawl chose.
     fn settle(&self, roles: &mut Roles, demands: &Demands, options: &Options) -> Result<Vec<String>, Error> {
         let read_script = |path: &Path| -> Result<Script, String> {

@@ -8,7 +8,7 @@ const HEAD: &str = "# How pawl checks this project. `pawl init` tries these comm
 
 const TAIL: &str = "
 # protect: [\"migrations/**\"]   # no node may write these
-# share: [.venv, .env.test]     # ignored files that the tests need, in place of the defaults
+# share: [.venv, .env.test]    # ignored files that the tests need, in place of the defaults
 ";
 
 impl Project {

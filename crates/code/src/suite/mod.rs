@@ -66,9 +66,10 @@ impl Case {
         Self { name: name.into(), status, ..Self::default() }
     }
 
-    /// Whether it stands for a file, and not for a test in it.
+    /// Whether it stands for a file that did not load, and not for a test in it.
     pub fn is_whole_file(&self) -> bool {
-        self.file.as_ref().is_some_and(|file| self.name.ends_with(file))
+        let within_part = self.name.rsplit(": ").next().unwrap_or_default();
+        self.status == Status::Errored && self.file.as_ref().is_some_and(|file| file.ends_with(within_part))
     }
 }
 
@@ -125,7 +126,7 @@ impl FromIterator<Case> for Suite {
                 *count += 1;
                 case.name = format!("{name} #{count}");
             }
-            case.message = abridge(&case.message, MESSAGE_LIMIT);
+            case.message = crate::cut(case.message.trim_end(), MESSAGE_LIMIT).into();
             cases.insert(case.name.clone(), case);
         }
         Self { cases, partial: false, doubt: None }
@@ -196,19 +197,6 @@ impl Suite {
     }
 }
 
-/// `text` in about `limit` bytes. Tools put what matters first or last, so the middle goes.
-pub fn abridge(text: &str, limit: usize) -> String {
-    let text = text.trim_start_matches('\n').trim_end();
-    if text.len() <= limit {
-        return text.to_owned();
-    }
-    let head = &text[..text.floor_char_boundary(limit / 2)];
-    let tail = &text[text.ceil_char_boundary(text.len() - limit / 2)..];
-    let head = head.rsplit_once('\n').map_or(head, |(lines, _)| lines);
-    let tail = tail.split_once('\n').map_or(tail, |(_, lines)| lines);
-    format!("{head}\n[... {} bytes left out ...]\n{tail}", text.len() - head.len() - tail.len())
-}
-
 #[cfg(test)]
 pub(crate) mod tests {
     use super::*;
@@ -239,11 +227,5 @@ pub(crate) mod tests {
         let names: Vec<_> = twins.cases().map(|case| case.name.as_str()).collect();
         assert_eq!(names, ["same", "same #2", "same #3"]);
         assert_eq!(twins.counts(), Counts { passed: 2, failed: 1, ..Counts::default() });
-    }
-
-    #[test]
-    fn a_long_message_keeps_both_ends() {
-        let text = format!("first\n{}\nlast", "é".repeat(500));
-        assert_eq!(abridge(&text, 41), "first\n[... 1002 bytes left out ...]\nlast");
     }
 }

@@ -78,6 +78,12 @@ impl Failure {
     }
 }
 
+impl From<pawl_steps::Error> for Failure {
+    fn from(error: pawl_steps::Error) -> Self {
+        pawl_engine::Error::from(error).into()
+    }
+}
+
 impl From<pawl_engine::Error> for Failure {
     fn from(error: pawl_engine::Error) -> Self {
         match error {

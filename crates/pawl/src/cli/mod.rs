@@ -57,6 +57,12 @@ fn open() -> Result<Engine, Failure> {
     Ok(Engine::open(Home::locate()?)?)
 }
 
+/// The folder that pawl was started in.
+fn cwd() -> Result<std::path::PathBuf, Failure> {
+    std::env::current_dir()
+        .map_err(|error| Failure::usage(format!("cannot find the working folder: {error}")))
+}
+
 /// Reads an argument of the form `NAME=VALUE`.
 fn pair(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("it needs an `=`")

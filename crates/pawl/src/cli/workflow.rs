@@ -7,9 +7,7 @@ use super::Failure;
 
 /// The workflows that can be named from the working folder.
 pub(crate) fn library() -> Result<Workflows, Failure> {
-    let cwd = std::env::current_dir()
-        .map_err(|cause| Failure::usage(format_args!("cannot read the working folder: {cause}")))?;
-    Ok(Workflows::new(&cwd, Home::locate().map_err(Failure::usage)?.workflows()))
+    Ok(Workflows::new(&super::cwd()?, Home::locate().map_err(Failure::usage)?.workflows()))
 }
 
 /// The checked workflow with this name or path.

@@ -4,5 +4,7 @@
 
 mod symbols;
 mod journal;
+mod checks;
+mod projects;
 mod usage;
 mod world;

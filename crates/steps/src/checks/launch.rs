@@ -7,7 +7,7 @@ use std::time::Duration;
 use pawl_code::Project;
 use pawl_code::project::{Command, Folder, Line, Part};
 use pawl_code::runners::{REPORT_LIMIT, Tests, plain};
-use pawl_code::suite::{Case, Doubt, abridge};
+use pawl_code::suite::{Case, Doubt};
 use pawl_core::FaultKind;
 use pawl_evidence::Digest;
 use pawl_sandbox::{Exit, Finished, Jail, Process, needs_of};
@@ -69,7 +69,7 @@ impl<'a> Launch<'a> {
         let log_limit = std::mem::replace(&mut process.cap, REPORT_LIMIT);
         let finished = self.finish(process, io)?;
         let (suite, log) = tests.results(out.path(), folder, finished.exit.success(), &finished.stdout);
-        let ran = Ran { suite, ..self.ran(&finished, abridge(&log, log_limit)) };
+        let ran = Ran { suite, ..self.ran(&finished, pawl_code::cut(&log, log_limit).into()) };
         if ran.suite.doubt == Some(Doubt::NoReport) { self.started(ran) } else { Ok(ran) }
     }
 

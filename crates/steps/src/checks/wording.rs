@@ -1,6 +1,7 @@
 //! Results in words: short lists for people, and failures in enough detail for an agent to mend them.
 
-use pawl_code::suite::{Suite, abridge};
+use pawl_code::cut;
+use pawl_code::suite::Suite;
 
 /// How many tests a list names, and how many failures are shown in full.
 const SHOWN: usize = 5;
@@ -27,14 +28,14 @@ pub(crate) fn listed(names: &[String]) -> &[String] {
 pub(crate) fn tail(log: &str) -> String {
     let lines = Vec::from_iter(log.lines().filter(|line| !line.trim().is_empty()));
     let last = &lines[lines.len().saturating_sub(12)..];
-    last.iter().map(|line| format!("\n  {}", abridge(line, 300).replace('\n', " "))).collect()
+    last.iter().map(|line| format!("\n  {}", cut(line, 300).replace('\n', " "))).collect()
 }
 
 /// A command's output, without what cargo says of each crate that it builds.
 pub(crate) fn excerpt(log: &str) -> String {
     let progress =
         |line: &&str| ["   Compiling ", "    Checking "].iter().any(|start| line.starts_with(start));
-    abridge(&Vec::from_iter(log.lines().filter(|line| !progress(line))).join("\n"), EXCERPT)
+    cut(Vec::from_iter(log.lines().filter(|line| !progress(line))).join("\n").trim_end(), EXCERPT).into()
 }
 
 /// Why each of the first few `tests` failed in `run`, and the names of the rest.

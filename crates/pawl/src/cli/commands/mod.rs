@@ -5,8 +5,10 @@ mod check;
 mod completions;
 mod demo;
 mod diff;
+mod doctor;
 mod fork;
 mod graph;
+mod init;
 mod login;
 mod paths;
 mod resume;
@@ -17,6 +19,7 @@ mod show;
 mod steer;
 mod symbols;
 mod test;
+mod trust;
 mod why;
 mod workflows;
 
@@ -28,6 +31,9 @@ type Outcome = Result<Exit, Failure>;
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
     Demo(demo::Args),
+    Init(init::Args),
+    Doctor(doctor::Args),
+    Trust(trust::Args),
     Workflows(workflows::Args),
     Check(check::Args),
     Paths(paths::Args),
@@ -52,6 +58,9 @@ impl Command {
     pub(super) fn run(self, out: &Out) -> Outcome {
         match self {
             Self::Demo(args) => args.run(out),
+            Self::Init(args) => args.run(out),
+            Self::Doctor(args) => args.run(out),
+            Self::Trust(args) => args.run(out),
             Self::Workflows(args) => args.run(out),
             Self::Check(args) => args.run(out),
             Self::Paths(args) => args.run(out),

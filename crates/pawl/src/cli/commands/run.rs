@@ -107,6 +107,14 @@ impl Launch {
         options.fresh |= self.fresh;
         options.trust |= self.trust;
         options.no_sandbox |= self.no_sandbox;
+        if !options.trust {
+            let is_projects = pawl_steps::is_projects(&options.cwd, &options.files);
+            super::trust::offer(
+                engine,
+                Some(&*request.workflow.workflow).filter(|_| is_projects).as_slice(),
+                out,
+            )?;
+        }
         request.budget = self.budget.into_iter().fold(request.budget, Budget::lowest);
         request.answers.extend(self.answer);
         request.operation = self.operation;

@@ -1,0 +1,137 @@
+//! `pawl init`, `doctor` and `trust`.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::checks::RUNNER;
+use crate::world::World;
+
+const CHECK: &str = "name: look\nstart: check\nnodes:\n  check: {do: check, next: {passed: end.accepted, failed: end.rejected}}";
+
+fn shell_project(files: &[(&str, &str)]) -> World {
+    let usual = [
+        ("junit.sh", RUNNER),
+        ("tests/fine.sh", "true"),
+        (".pawl/config.yaml", "\u{feff}commands:\r\n  test: sh junit.sh\r\n"),
+        (".pawl/workflows/look.yaml", CHECK),
+    ];
+    World::repository(&[&usual, files].concat())
+}
+
+#[test]
+fn init_writes_a_file_that_reads_back_and_keeps_one_that_is_there() {
+    let package = r#"{"scripts": {"test": "vitest --dir 'a: #b'", "lint": "eslint"}}"#;
+    let world =
+        World::repository(&[("web/package.json", package), ("web/pnpm-lock.yaml", ""), ("go.mod", "")]);
+    let first = world.pawl(&["init", "--no-run", "--json"]).exits(0).json();
+    insta::assert_snapshot!(fs::read_to_string(world.project().join(".pawl/config.yaml")).unwrap(), @r#"
+    # How pawl checks this project. `pawl init` tries these commands again.
+    commands:
+      test:
+        run: go test ./...
+        runner: go
+    parts:
+      web:
+        root: web
+        commands:
+          lint: pnpm run lint
+          setup: pnpm install
+          test:
+            run: "vitest --dir 'a: #b'"
+            runner: vitest
+
+    # protect: ["migrations/**"]   # no node may write these
+    # share: [.venv, .env.test]    # ignored files that the tests need, in place of the defaults
+    "#);
+    let second = world.pawl(&["init", "--no-run", "--json"]).exits(0).json();
+    assert_eq!((&second["written"], &second["project"]), (&json!(false), &first["project"]));
+
+    world.write(".pawl/config.yaml", "comands: {}");
+    world.pawl(&["init"]).exits(2).says("commands");
+    world.pawl(&["init", "--force", "--no-run"]).exits(0).says("Wrote");
+}
+
+#[test]
+fn init_names_what_the_sandbox_lacks() {
+    let mut world = shell_project(&[
+        (".gitignore", "data/"),
+        ("tests/data.sh", "cat data/rows.csv"),
+        ("tests/variable.sh", ": ${DATABASE_URL:?}"),
+    ]);
+    world.write("data/rows.csv", "1");
+    world.set("DATABASE_URL", "local");
+    world
+        .pawl(&["init"])
+        .exits(1)
+        .says("1 passed, 2 failed")
+        .says("It needs data/rows.csv, which git ignores")
+        .says("sandbox: {env: [DATABASE_URL]}");
+
+    world.write(
+        ".pawl/config.yaml",
+        "commands: {test: sh junit.sh}\nshare: [data]\nsandbox: {env: [DATABASE_URL]}",
+    );
+    world.pawl(&["init", "--trust"]).exits(0).says("3 passed");
+}
+
+#[test]
+fn with_no_runner_or_two_nothing_is_guessed() {
+    let world = World::repository(&[(".pawl/workflows/look.yaml", CHECK)]);
+    world.pawl(&["run", "look"]).exits(2).says("no test runner was found");
+    world.write("package.json", r#"{"devDependencies": {"jest": "30", "vitest": "4"}}"#);
+    for command in [&["run", "look"][..], &["init"]] {
+        world.pawl(command).exits(2).says("could be tested with vitest or with jest");
+    }
+}
+
+#[test]
+fn a_request_needs_trust_once_and_again_when_it_changes() {
+    let world = shell_project(&[]);
+    let asks_for = |name| {
+        world.write(
+            ".pawl/config.yaml",
+            &format!("commands: {{test: sh junit.sh}}\nsandbox: {{env: [{name}]}}"),
+        )
+    };
+    asks_for("ONE");
+    world.pawl(&["run", "look"]).exits(2).says("see the variable ONE").says("pawl trust");
+    world.pawl(&["trust", "--show"]).exits(0).says("not trusted");
+    world.pawl(&["run", "look"]).exits(2);
+    world.pawl(&["trust"]).exits(0);
+    world.pawl(&["run", "look"]).exits(0);
+    asks_for("TWO");
+    world.pawl(&["run", "look"]).exits(2).says("TWO");
+    world.pawl(&["run", "look", "--trust"]).exits(0);
+    world.pawl(&["run", "look"]).exits(0);
+    world.pawl(&["trust", "--revoke"]).exits(0);
+    world.pawl(&["run", "look"]).exits(2);
+}
+
+#[test]
+fn a_projects_workflow_needs_trust_to_leave_the_sandbox_and_the_users_own_does_not() {
+    let world = shell_project(&[]);
+    let leaves = |program| {
+        format!(
+            "name: out\nungated: true\nstart: go\nnodes:\n  go: {{run: [{program}], sandbox: off, next: end.accepted}}"
+        )
+    };
+    world.write(".pawl/workflows/out.yaml", &leaves("pwd"));
+    world.pawl(&["run", "out"]).exits(2).says("leave the sandbox in out/go");
+    world.pawl(&["trust"]).exits(0);
+    world.pawl(&["run", "out"]).exits(0);
+    world.write(".pawl/workflows/out.yaml", &leaves("ls"));
+    world.pawl(&["run", "out"]).exits(2);
+    world.write("../pawl/workflows/mine.yaml", &leaves("ls"));
+    world.pawl(&["run", "mine"]).exits(0);
+}
+
+#[test]
+fn doctor_says_what_is_in_force_and_what_is_missing() {
+    let mut world = shell_project(&[]);
+    world.set("PAWL_SANDBOX", "landlock");
+    let report = world.pawl(&["doctor", "--json"]).exits(0).json();
+    assert_eq!(report["sandbox"], "landlock");
+    world.write(".pawl/config.yaml", "commands: {test: no-such-runner --all}");
+    world.pawl(&["doctor"]).exits(1).says("not installed: no-such-runner");
+}
