@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use pawl_evidence::Digest;
+use pawl_evidence::{Attestation, Digest, Record, Scope};
 use pawl_sandbox::Cancel;
 use pawl_steps::{Host, HostError, Put, Row, Shelf};
 use pawl_store::{Store, Tx, crash_point};
@@ -12,7 +12,7 @@ use crate::engine::Inner;
 use crate::memos::{Memos, STEERING};
 use crate::rows::Rows;
 use crate::schedule::Job;
-use crate::{Engine, RowView, RunSummary, limits, now};
+use crate::{Engine, RowView, RunSummary, limits, now, signing};
 
 pub(crate) const CACHE: &str = "cache";
 const JOURNAL: &str = "journal";
@@ -158,6 +158,12 @@ impl<P: Fn(&str) + Sync> Host for StoreHost<'_, P> {
         let rows = Rows(self.job()?.0.pins.repository.as_deref());
         let row = self.store.read(|tx| rows.get(tx, table, id, version))?;
         Ok(row.map(|row| Row { value: row.value, version: row.version }))
+    }
+
+    fn attest(&self, workflow: &str, scope: &Scope, records: &[Record]) -> Result<String> {
+        let (job, key) = (self.job()?.0, self.store.write(signing::key)?);
+        let attestation = Attestation::new(&job.run, workflow, job.pins.workflow.clone(), scope, records);
+        Ok(attestation.sign(&scope.head.tree, &key))
     }
 
     fn steering(&self) -> Result<Option<String>> {

@@ -6,8 +6,9 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
-use pawl_graph::{Checked, Defects, File, Library, Missing, suggest, yaml};
+use pawl_graph::{Checked, Defects, File, Input, Library, Missing, suggest, yaml};
 use serde::Serialize;
+use serde_json::{Map, Value, json};
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/workflows");
 /// Starts the name of a built-in's file.
@@ -31,6 +32,19 @@ pub enum Origin {
     Project,
     User,
     BuiltIn,
+}
+
+/// A workflow, as a list shows it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Described {
+    pub name: String,
+    pub origin: Origin,
+    pub file: Option<String>,
+    /// Whether it has no defects. Otherwise nothing more is known of it.
+    pub ok: bool,
+    pub description: Option<String>,
+    /// The `type`, `required`, `default` and `description` of each.
+    pub inputs: Option<Map<String, Value>>,
 }
 
 impl Workflows {
@@ -72,6 +86,28 @@ impl Workflows {
             names.extend(stems.map(|stem| (stem.to_owned(), origin)));
         }
         names
+    }
+
+    /// Describes one of [`names`](Self::names).
+    pub fn describe(&self, name: String, origin: Origin) -> Described {
+        let workflow = self.check(&name).ok().map(|checked| checked.workflow);
+        let input = |(name, input): (&String, &Input)| {
+            let about = json!({
+                "type": input.shape.to_string(),
+                "required": input.default.is_none(),
+                "default": input.default,
+                "description": input.description,
+            });
+            (name.clone(), about)
+        };
+        Described {
+            origin,
+            file: self.workflow(&name, None).ok().map(|file| file.name),
+            ok: workflow.is_some(),
+            description: workflow.as_ref().map(|workflow| workflow.description.clone()),
+            inputs: workflow.map(|workflow| workflow.inputs.iter().map(input).collect()),
+            name,
+        }
     }
 
     /// The scenarios that lie beside the workflow in this file, if it has any.

@@ -1,1 +1,3 @@
 //! Serves pawl to other programs.
+
+pub mod mcp;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
-use pawl_evidence::Digest;
+use pawl_evidence::{Digest, Record, Scope};
 use pawl_sandbox::Cancel;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -36,6 +36,9 @@ pub trait Host: Sync {
 
     /// That version of a row, or its latest.
     fn row(&self, table: &str, id: &str, version: Option<u64>) -> Result<Option<Row>, HostError>;
+
+    /// Signs the evidence for the head of `scope`, as a line for its note. No step sees the key.
+    fn attest(&self, workflow: &str, scope: &Scope, records: &[Record]) -> Result<String, HostError>;
 
     /// Takes what a person has told this attempt's agent since the last call. It is polled while an agent runs.
     fn steering(&self) -> Result<Option<String>, HostError> {
@@ -133,6 +136,10 @@ impl Host for MemoryHost {
         }
         versions.push(value.clone());
         Ok(Put::Stored(latest + 1))
+    }
+
+    fn attest(&self, _: &str, _: &Scope, _: &[Record]) -> Result<String, HostError> {
+        Err("a host in memory has no key to sign with".into())
     }
 
     fn row(&self, table: &str, id: &str, version: Option<u64>) -> Result<Option<Row>, HostError> {

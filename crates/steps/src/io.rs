@@ -2,7 +2,7 @@
 
 use parking_lot::Mutex;
 use pawl_core::Artifact;
-use pawl_evidence::Digest;
+use pawl_evidence::{Digest, Record, Scope};
 use pawl_sandbox::Cancel;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -81,6 +81,13 @@ impl<'a> Io<'a> {
     /// That version of a row, or its latest.
     pub fn row(&self, table: &str, id: &str, version: Option<u64>) -> Result<Option<Row>, Error> {
         Ok(self.host.row(table, id, version)?)
+    }
+
+    pub(crate) fn attest(&self, workflow: &str, scope: &Scope, records: &[Record]) -> Result<String, Error> {
+        let mut records = serde_json::json!(records);
+        self.secrets.redact_value(&mut records);
+        let records: Vec<Record> = serde_json::from_value(records).map_err(Error::internal)?;
+        Ok(self.host.attest(workflow, scope, &records)?)
     }
 
     pub(crate) fn steering(&self) -> Result<Option<String>, Error> {

@@ -25,7 +25,9 @@ mod steps;
 mod tests;
 mod text;
 
-pub use checks::{Difference, Inspection, Request, Side, Trial, is_projects};
+pub use checks::{
+    Confinement, Difference, Ended, Inspection, Request, Side, Trial, WorkingFolder, is_projects,
+};
 pub use context::Context;
 pub use diff::{Diff, FileDiff, Line};
 pub use error::Error;

@@ -1,4 +1,4 @@
-//! Gives approved work to the user. This is the only code that writes to their repository.
+//! Gives approved work to the user. Only this and `notes` write to their repository.
 //!
 //! Every step can be repeated after a crash, and then does nothing twice.
 
@@ -187,12 +187,12 @@ impl Repo {
         Ok(self.online(&create, body, cancel)?.lines().last().unwrap_or_default().into())
     }
 
-    fn contains(&self, name: &str, commit: &Oid) -> Result<bool, Error> {
+    pub(super) fn contains(&self, name: &str, commit: &Oid) -> Result<bool, Error> {
         Ok(self.git().args(["merge-base", "--is-ancestor", commit.as_str(), name]).answer()?.is_some())
     }
 
     /// Runs one of the user's programs with their logins, but with a deadline and no terminal to ask at.
-    fn online(&self, argv: &[&str], input: &str, cancel: &Cancel) -> Result<String, Error> {
+    pub(super) fn online(&self, argv: &[&str], input: &str, cancel: &Cancel) -> Result<String, Error> {
         let mut jail = Jail::new(Backend::Off, self.root(), env::home_dir().unwrap_or_else(env::temp_dir));
         jail.network = true;
         let variables =

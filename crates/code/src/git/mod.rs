@@ -1,6 +1,6 @@
 //! The user's repository, pawl's mirror of it, and the checkouts made from that.
 //!
-//! Only `deliver` writes to the user's repository. Every other call that touches a checkout uses the
+//! Only `deliver` and `notes` write to the user's repository. Every other call that touches a checkout uses the
 //! mirror as its git folder, so nothing that a process leaves in a checkout is ever run.
 
 mod caches;
@@ -12,6 +12,7 @@ mod history;
 mod import;
 mod merge;
 mod mirror;
+mod notes;
 mod objects;
 mod pool;
 mod python;

@@ -66,6 +66,11 @@ impl Repo {
         &self.root
     }
 
+    /// The git folder that all its worktrees share.
+    pub fn git_dir(&self) -> &Path {
+        &self.git_dir
+    }
+
     /// A name for it that is the same in every run and fit for a folder, such as `todo-3f9a1c0b52de`.
     pub fn id(&self) -> String {
         let name = self.root.file_name().unwrap_or_default().to_string_lossy();

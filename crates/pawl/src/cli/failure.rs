@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use pawl_graph::Defects;
+use pawl_ledger::Code;
 use serde_json::{Value, json};
 
 use super::out::Out;
@@ -30,6 +31,8 @@ pub(crate) struct Failure {
     exit: Exit,
     /// Shown in place of the message, with their source lines.
     defects: Option<Defects>,
+    /// The kind of a ledger's refusal.
+    code: Option<Code>,
 }
 
 impl From<Defects> for Failure {
@@ -42,7 +45,7 @@ impl From<Defects> for Failure {
 impl Failure {
     /// Something that the user can put right.
     pub(crate) fn usage(cause: impl Display) -> Self {
-        Self { message: cause.to_string(), hint: None, exit: Exit::Usage, defects: None }
+        Self { message: cause.to_string(), hint: None, exit: Exit::Usage, defects: None, code: None }
     }
 
     /// Something wrong with pawl or with the machine.
@@ -64,6 +67,9 @@ impl Failure {
         let mut json = json!({"error": {"message": self.message, "hint": self.hint}});
         if let Some(defects) = &self.defects {
             json["error"]["defects"] = json!(defects);
+        }
+        if let Some(code) = self.code {
+            json["error"]["code"] = json!(code);
         }
         json
     }
@@ -91,5 +97,22 @@ impl From<pawl_engine::Error> for Failure {
             error if error.is_usage() => Self::usage(&error).hints(error.hint()),
             error => Self::internal(&error).hints(error.hint()),
         }
+    }
+}
+
+impl From<pawl_ledger::Error> for Failure {
+    fn from(pawl_ledger::Error { code, message, hint }: pawl_ledger::Error) -> Self {
+        let exit = match code {
+            Code::Invalid | Code::Token | Code::NotFound | Code::Workshop => Exit::Usage,
+            Code::Internal => Exit::Internal,
+            _ => Exit::No,
+        };
+        Self { exit, code: Some(code), ..Self::usage(message).hint(hint) }
+    }
+}
+
+impl From<pawl_code::Error> for Failure {
+    fn from(error: pawl_code::Error) -> Self {
+        pawl_engine::Error::Steps(error.into()).into()
     }
 }

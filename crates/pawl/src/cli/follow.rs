@@ -1,6 +1,7 @@
 //! Carries a run on in the foreground or the background, and says where it stopped.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::process::Command;
 use std::sync::OnceLock;
 use std::thread;
@@ -43,12 +44,17 @@ pub(crate) fn interrupt() -> &'static Cancel {
     })
 }
 
+/// What makes the program `pawl` drive a run in the background.
+pub(crate) fn resume_command(pawl: &Path, run: &str) -> Command {
+    let mut resume = Command::new(pawl);
+    resume.args(["resume", run, "--quiet"]);
+    resume
+}
+
 impl Follow {
     pub(crate) fn run(self, engine: &Engine, run: &str, out: &Out) -> Result<Exit, Failure> {
         if self.detach {
-            let mut resume = Command::new(std::env::current_exe().map_err(Failure::internal)?);
-            resume.args(["resume", run, "--quiet"]);
-            engine.detach(run, resume)?;
+            engine.detach(run, resume_command(&std::env::current_exe().map_err(Failure::internal)?, run))?;
         } else {
             drive(engine, run, out)?;
         }

@@ -2,9 +2,12 @@
 
 #![allow(clippy::unwrap_used, unreachable_pub)]
 
-mod symbols;
-mod journal;
+mod attestations;
 mod checks;
+mod journal;
+mod ledger;
+mod mcp;
 mod projects;
+mod symbols;
 mod usage;
 mod world;

@@ -60,7 +60,7 @@ pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
             intent
         }
     };
-    hand_over(&workspace, &intent.delivery)?;
+    hand_over(cx, &workspace, &intent.delivery)?;
     let commit = intent.delivery.tip.commit.clone();
     let done = |outcome: &str, branch: &str, url: Option<String>, summary: String| Done {
         summary,
@@ -94,17 +94,23 @@ pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
     }
     if to == Target::Pr {
         cx.io.progress(&format!("pushing {branch}"));
+        // Before the branch, whose push starts CI. Some hosts refuse notes, and still take the branch.
+        let unpushed = workspace.push_notes(cx.io.cancel()).err();
+        let unpushed =
+            unpushed.map(|why| format!("; the attestation was not pushed: {why}")).unwrap_or_default();
         let (title, body) = (subject(&message), account(cx, scope, &message));
         let request = PullRequest { branch, base: own_branch, title: &title, body: &body };
         let url = repo.open_pull_request(request, cx.io.cancel())?;
-        return Ok(done("applied", branch, Some(url.clone()), format!("branch {branch}, {url}")));
+        return Ok(done("applied", branch, Some(url.clone()), format!("branch {branch}, {url}{unpushed}")));
     }
     Ok(done("applied", branch, None, format!("branch {branch}")))
 }
 
 /// Puts into the user's repository all that must be there before a ref names the delivery.
-fn hand_over(workspace: &Workspace, delivery: &Delivery) -> Result<(), Error> {
-    Ok(workspace.send(delivery)?)
+fn hand_over(cx: &Context, workspace: &Workspace, delivery: &Delivery) -> Result<(), Error> {
+    workspace.send(delivery)?;
+    let attestation = cx.io.attest(&cx.setup.workflow, cx.scope()?, &cx.attempt.evidence)?;
+    Ok(workspace.add_note(&delivery.tip.tree, &attestation)?)
 }
 
 /// What a change is for: the node's `message`, else the run's request, else the workflow's name.

@@ -4,6 +4,7 @@
 
 mod baseline;
 mod delta;
+mod folder;
 mod inspect;
 mod launch;
 mod load;
@@ -29,6 +30,7 @@ use serde_json::json;
 
 pub(crate) use baseline::{none_passes, unusable};
 pub(crate) use delta::Delta;
+pub use folder::{Confinement, Ended, WorkingFolder};
 pub use inspect::{Difference, Inspection, Side, Trial};
 use launch::Launch;
 pub(crate) use load::{declared, hold_for, project};

@@ -1,9 +1,11 @@
 //! `pawl init`
 
+mod agent;
+
 use std::fs;
 
-use pawl_code::Project;
 use pawl_code::project::Install;
+use pawl_code::{Project, Repo};
 use pawl_sandbox::Backend;
 use pawl_steps::{Inspection, Side, Trial};
 use serde_json::json;
@@ -16,7 +18,7 @@ use crate::cli::{Exit, Failure, Out, cwd, open};
 
 /// Write this project's .pawl/config.yaml, and try its checks inside and outside the sandbox
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  pawl init")]
+#[command(after_help = "Examples:\n  pawl init\n  pawl init --agent")]
 pub(crate) struct Args {
     /// Replace the file if there is one
     #[arg(long)]
@@ -27,11 +29,17 @@ pub(crate) struct Args {
     /// Agree to what the project asks of the sandbox
     #[arg(long)]
     trust: bool,
+    /// Instead, give this project's coding agents pawl's MCP server, and a skill that explains it
+    #[arg(long)]
+    agent: bool,
 }
 
 impl Args {
     pub(super) fn run(self, out: &Out) -> Outcome {
         let cwd = cwd()?;
+        if self.agent {
+            return agent::run(Repo::discover(&cwd)?.root(), out);
+        }
         let inspection =
             if self.force { Inspection::afresh(&cwd)? } else { Inspection::of(&cwd, Install::Always)? };
         let path = inspection.repo.root().join(Project::FILE);

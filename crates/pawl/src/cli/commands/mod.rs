@@ -9,7 +9,10 @@ mod doctor;
 mod fork;
 mod graph;
 mod init;
+mod key;
+mod ledger;
 mod login;
+mod mcp;
 mod paths;
 mod resume;
 mod run;
@@ -20,6 +23,7 @@ mod steer;
 mod symbols;
 mod test;
 mod trust;
+mod verify;
 mod why;
 mod workflows;
 
@@ -51,6 +55,10 @@ pub(super) enum Command {
     Symbols(symbols::Args),
     Why(why::Args),
     Login(login::Args),
+    Verify(verify::Args),
+    Key(key::Args),
+    Ledger(ledger::Args),
+    Mcp(mcp::Args),
     Completions(completions::Args),
 }
 
@@ -78,6 +86,10 @@ impl Command {
             Self::Symbols(args) => args.run(out),
             Self::Why(args) => args.run(out),
             Self::Login(args) => args.run(out),
+            Self::Verify(args) => args.run(out),
+            Self::Key(args) => args.run(out),
+            Self::Ledger(args) => args.run(out),
+            Self::Mcp(args) => args.run(out),
             Self::Completions(args) => args.run(out),
         }
     }

@@ -1,8 +1,7 @@
 //! `pawl workflows`
 
 use pawl_engine::{Origin, Workflows};
-use pawl_graph::{Checked, Library};
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
 use super::Outcome;
 use crate::cli::text::{Text, bad, bold, command, dim};
@@ -39,9 +38,8 @@ fn list(library: &Workflows, out: &Out) {
     let width = names.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
     let mut rows = Vec::new();
     for (name, origin) in names {
-        let checked = library.check(&name).ok();
-        let description = checked.as_ref().map(|checked| &checked.workflow.description);
-        let about = match description {
+        let described = library.describe(name.clone(), origin);
+        let about = match &described.description {
             Some(description) => Text::from(description.lines().next().unwrap_or_default()),
             None => bad("has defects") + ": see " + command(format_args!("pawl check {name}")),
         };
@@ -51,27 +49,7 @@ fn list(library: &Workflows, out: &Out) {
             Origin::BuiltIn => "built-in",
         };
         out.line(bold(format_args!("{name:width$}")) + "  " + dim(format_args!("{place:8}")) + "  " + about);
-        rows.push(json!({
-            "name": name,
-            "origin": origin,
-            "file": library.workflow(&name, None).ok().map(|file| file.name),
-            "ok": checked.is_some(),
-            "description": description,
-            "inputs": checked.as_ref().map(inputs),
-        }));
+        rows.push(described);
     }
     out.json(&rows);
-}
-
-fn inputs(checked: &Checked) -> Map<String, Value> {
-    let described = checked.workflow.inputs.iter().map(|(name, input)| {
-        let about = json!({
-            "type": input.shape.to_string(),
-            "required": input.default.is_none(),
-            "default": input.default,
-            "description": input.description,
-        });
-        (name.clone(), about)
-    });
-    described.collect()
 }
