@@ -255,7 +255,9 @@ fn script(folder: &Folder, root: &str, install: Install) -> Result<Found, Undeci
         return Ok(found);
     }
     if locked.is_some() && (install == Install::Always || !folder.path("node_modules").exists()) {
-        found.insert("setup".into(), format!("{manager} install").as_str().into());
+        // pnpm would stop to ask before it replaces packages that came from another store.
+        let flags = if manager == "pnpm" { " --config.confirmModulesPurge=false" } else { "" };
+        found.insert("setup".into(), format!("{manager} install{flags}").as_str().into());
     }
     for (name, script) in [("lint", "lint"), ("typecheck", "type-check"), ("typecheck", "typecheck")] {
         if package.scripts.contains_key(script) {
@@ -353,7 +355,11 @@ mod tests {
         ];
         assert_eq!(
             found(&members),
-            ["setup: pnpm install", "api/test: go test ./...", "apps-web/test: vitest"]
+            [
+                "setup: pnpm install --config.confirmModulesPurge=false",
+                "api/test: go test ./...",
+                "apps-web/test: vitest"
+            ]
         );
     }
 }

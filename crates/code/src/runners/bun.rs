@@ -20,6 +20,9 @@ impl Dialect for Bun {
 
     /// The outermost suite is the file.
     fn read(&self, left: &Left) -> Result<Suite, Doubt> {
+        if left.report.is_none() && left.output.lines().nth(1) == Some("No tests found!") {
+            return Ok(Suite::default());
+        }
         junit::read(left, |test| {
             let title = if test.name == "(unhandled error)" { "" } else { &test.name };
             test.case(script_name(test.suites.iter().map(String::as_str).chain([title])), left.tree)

@@ -19,6 +19,8 @@ pub struct Canary {
     pub text: String,
     /// For each canary, its whole name or the random part of it.
     marks: Vec<Mark>,
+    /// The random part of the real test's new name.
+    host: String,
 }
 
 #[derive(Debug)]
@@ -65,6 +67,12 @@ impl Canary {
         };
         self.marks.iter().map(caught).collect()
     }
+
+    /// Whether `run` has a result for the real test. It may fail, since snapshots go by a test's name.
+    pub fn host_ran(&self, run: &Suite) -> bool {
+        let has_result = |case: &&Case| matches!(case.status, Status::Passed | Status::Failed);
+        run.cases().filter(has_result).any(|case| case.name.contains(&self.host))
+    }
 }
 
 /// The source of the test called `name`, if a function or a call in this file plainly declares it.
@@ -109,7 +117,8 @@ impl Host {
         let body = &text[self.body..self.range.end];
         let separator = if family == Family::Script { ' ' } else { '_' };
         let word = |rng: &mut Rng| String::from_iter((0..8).map(|_| rng.lowercase()));
-        let mut tests = vec![format!("{head}{separator}{}{signature}{body}", word(&mut rng))];
+        let host = word(&mut rng);
+        let mut tests = vec![format!("{head}{separator}{host}{signature}{body}")];
         let mut marks = Vec::new();
         let assertions = assertions(family, signature, body);
         for (index, assertion) in assertions.iter().cycle().take(assertions.len().max(2)).enumerate() {
@@ -134,7 +143,11 @@ impl Host {
             tests.reverse();
         }
         let tests = tests.join(&format!("\n\n{}", indent(text, self.range.start)));
-        Canary { text: format!("{}{tests}{}", &text[..self.range.start], &text[self.range.end..]), marks }
+        Canary {
+            text: format!("{}{tests}{}", &text[..self.range.start], &text[self.range.end..]),
+            marks,
+            host,
+        }
     }
 }
 

@@ -31,6 +31,7 @@ fn results(command: Value, files: &[(&str, &str)]) -> String {
     fs::write(work.join(file), &canary.text).unwrap();
     let (beside, log) = run(tests, &folder, &[adds]);
     assert!(canary.caught(&beside).iter().all(|caught| *caught), "{}\n{log}", canary.text);
+    assert!(canary.host_ran(&beside) && !beside.partial, "{log}");
     assert!(canary.caught(&whole).iter().all(|caught| !caught));
 
     let line =

@@ -6,7 +6,7 @@ mod check;
 mod measure;
 mod names;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use pawl_evidence::Counts;
@@ -112,6 +112,8 @@ pub struct Suite {
     /// A test process ended early, so a test that is absent may still exist.
     pub partial: bool,
     pub doubt: Option<Doubt>,
+    /// The committed files of the tests that were written to during the run.
+    pub rewritten: BTreeSet<String>,
 }
 
 impl FromIterator<Case> for Suite {
@@ -129,7 +131,7 @@ impl FromIterator<Case> for Suite {
             case.message = crate::cut(case.message.trim_end(), MESSAGE_LIMIT).into();
             cases.insert(case.name.clone(), case);
         }
-        Self { cases, partial: false, doubt: None }
+        Self { cases, ..Self::default() }
     }
 }
 
@@ -176,14 +178,13 @@ impl Suite {
     }
 
     /// Its doubt, unless the baseline had the same and so shows it to be the project's habit.
-    pub fn new_doubt(&self, baseline: &Self) -> Option<&Doubt> {
-        self.doubt.as_ref().filter(|doubt| match (doubt, &baseline.doubt) {
-            (Doubt::NoReport | Doubt::Unreadable(_), _) => true,
-            (Doubt::Rewritten(now), Some(Doubt::Rewritten(before))) => {
-                now.iter().any(|file| !before.contains(file))
-            }
-            (_, before) => before.as_ref() != Some(doubt),
-        })
+    pub fn new_doubt(&self, baseline: &Self) -> Option<Doubt> {
+        let is_habit = |doubt: &Doubt| {
+            !matches!(doubt, Doubt::NoReport | Doubt::Unreadable(_)) && baseline.doubt.as_ref() == Some(doubt)
+        };
+        let rewritten = Vec::from_iter(self.rewritten.difference(&baseline.rewritten).cloned());
+        let rewritten = (!rewritten.is_empty()).then_some(Doubt::Rewritten(rewritten));
+        self.doubt.clone().filter(|doubt| !is_habit(doubt)).or(rewritten)
     }
 
     /// Whether the test of that name passed.

@@ -36,7 +36,7 @@ fn init_writes_a_file_that_reads_back_and_keeps_one_that_is_there() {
         root: web
         commands:
           lint: pnpm run lint
-          setup: pnpm install
+          setup: pnpm install --config.confirmModulesPurge=false
           test:
             run: "vitest --dir 'a: #b'"
             runner: vitest
@@ -124,6 +124,16 @@ fn a_projects_workflow_needs_trust_to_leave_the_sandbox_and_the_users_own_does_n
     world.pawl(&["run", "out"]).exits(2);
     world.write("../pawl/workflows/mine.yaml", &leaves("ls"));
     world.pawl(&["run", "mine"]).exits(0);
+}
+
+#[test]
+fn a_command_cannot_open_a_file_of_the_host_by_naming_it_as_its_program() {
+    let world = shell_project(&[]);
+    let secret = world.write("../home/notes", "planted words");
+    let commands = json!({"test": format!("{0} || cat {0}", secret.display())});
+    world.write(".pawl/config.yaml", &json!({"commands": commands}).to_string());
+    let ran = world.pawl(&["run", "look"]).exits(2);
+    assert!(!ran.all().contains("planted words"), "{ran:?}");
 }
 
 #[test]

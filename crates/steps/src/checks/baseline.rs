@@ -89,7 +89,7 @@ pub(super) fn blemishes(label: &str, ran: &Ran) -> Vec<String> {
         ));
     } else if let Some(doubt) = &ran.suite.doubt {
         notes.push(format!("Before any change, {doubt}"));
-    } else if !ran.is_clean() {
+    } else if !ran.is_clean() && label.rsplit('/').next() != Some("test") {
         notes.push(format!("`{label}` failed before any change, so it cannot hold one back"));
     }
     if skipped > 0 {

@@ -41,6 +41,11 @@ impl Delta<'_> {
         self.changes.iter().filter(|(_, class)| class.touches_code()).map(|(change, _)| change)
     }
 
+    /// Whether nothing but tests and harness changed. A lock file or a comment is more than that.
+    pub(super) fn is_only_tests(&self) -> bool {
+        self.changes.iter().all(|(_, class)| class.touches_tests() && !class.touches_code())
+    }
+
     /// The files whose tests or harness changed.
     pub(crate) fn tests(&self) -> BTreeSet<String> {
         self.changes

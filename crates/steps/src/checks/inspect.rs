@@ -144,7 +144,12 @@ impl Steps {
 
 impl Bench<'_> {
     fn trial(&self, rev: &Rev, part: Part, name: &str) -> Result<Trial, Error> {
-        let (inside, within) = side(part, name, self.run(rev, part, name))?;
+        let within = self.run(rev, part, name);
+        if let Some(ran) = within.as_ref().ok().filter(|ran| ran.in_setup) {
+            // It would fail for every command, and has no counterpart outside.
+            baseline::usable(part, name, ran)?;
+        }
+        let (inside, within) = side(part, name, within)?;
         let (outside, without) = side(part, name, self.run_outside(part, name))?;
         let label = part.label(name);
         let mut lost = Vec::new();

@@ -1,7 +1,7 @@
 //! Starts one of the project's commands, and tells a command that failed from one that could not run.
 
 use std::fs::{self, File, TryLockError};
-use std::path::Path;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use pawl_code::Project;
@@ -27,10 +27,11 @@ pub(crate) struct Launch<'a> {
 impl<'a> Launch<'a> {
     pub(crate) fn new(mut jail: Jail, part: Part<'a>, command: &'a Command) -> Self {
         jail.network |= command.network;
-        // The sandbox lets in the program that it starts, but that is the shell.
-        let program = command.run.words().into_iter().next().unwrap_or_default();
-        if Path::new(&program).is_absolute() && !Path::new(&program).starts_with(jail.cwd()) {
-            jail.read.extend(needs_of(Path::new(&program)));
+        // The sandbox lets in the program that it starts, but that is the shell. The project chose the path,
+        // so anything but a program stays out of sight.
+        let program = PathBuf::from(command.run.words().into_iter().next().unwrap_or_default());
+        if program.is_absolute() && !program.starts_with(jail.cwd()) && which::which(&program).is_ok() {
+            jail.read.extend(needs_of(&program));
         }
         Self { jail, part, command, timeout: command.timeout() }
     }

@@ -73,8 +73,10 @@ pub(crate) fn project(repo: &Repo, workflow: &Workflow) -> Result<(Project, Vec<
     if let Some(name) = by_name.iter().find(|name| project.command(name).is_none()) {
         return Err(undeclared(name));
     }
-    let commands =
-        project.parts().flat_map(|part| part.commands.iter().map(|(_, command)| format!("`{command}`")));
+    let commands = project.parts().flat_map(|part| {
+        let place = if part.root.is_empty() { String::new() } else { format!(" in {}", part.root) };
+        part.commands.iter().map(move |(_, command)| format!("`{command}`{place}"))
+    });
     let note =
         format!("Using {}, as found; `pawl init` writes that down", Vec::from_iter(commands).join(", "));
     Ok((project, Vec::from_iter((detected && (needed || uses(Action::Check))).then_some(note))))

@@ -171,13 +171,9 @@ impl<'a> Bench<'a> {
 
     /// Code under test could otherwise weaken a test just before it runs, and put it back afterwards.
     fn watch_for_rewriting(&self, checkout: &Checkout, suite: &mut Suite) -> Result<(), Error> {
-        let mut files = checkout.rewritten()?;
-        files.retain(|file| {
-            self.layout.is_test_file(file) || suite.cases().any(|case| case.file.as_ref() == Some(file))
-        });
-        if !files.is_empty() && suite.cases().next().is_some() {
-            suite.doubt = Some(Doubt::Rewritten(files));
-        }
+        let holds_tests = |file: &String| suite.cases().any(|case| case.file.as_ref() == Some(file));
+        let files = checkout.rewritten()?.into_iter();
+        suite.rewritten = files.filter(|file| self.layout.is_test_file(file) || holds_tests(file)).collect();
         Ok(())
     }
 

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use pawl_code::runners::{Canary, Tests};
-use pawl_code::suite::{Case, Expected, Status, Suite, title};
+use pawl_code::suite::{Case, Expected, Suite, title};
 use pawl_evidence::{Rev, Scope};
 use serde::{Deserialize, Serialize};
 
-use super::{Bench, Delta, Scratch};
+use super::{Bench, Delta, Ran, Scratch};
 use crate::{Error, Shelf};
 
 /// The most tests that get canaries.
@@ -21,8 +21,43 @@ pub(super) struct Watch {
     pub notice: Option<String>,
 }
 
+/// What one run with canaries in it reported.
+#[derive(Default)]
+struct Sighting {
+    /// Whether each canary failed, by its host and number.
+    caught: BTreeMap<(String, usize), bool>,
+    /// Whether the run went on to report the real tests, came to its end, and exited with a failure.
+    whole: bool,
+}
+
+impl Sighting {
+    fn caught_any(&self) -> bool {
+        self.caught.values().any(|caught| *caught)
+    }
+
+    fn is_as_it_should_be(&self) -> bool {
+        self.whole && self.caught.values().all(|caught| *caught)
+    }
+
+    /// What this run lacks that the `control`, which ran without the change, has.
+    fn lacks(&self, control: &Self) -> Option<String> {
+        let spared = |(canary, caught): &(&(String, usize), &bool)| {
+            **caught && self.caught.get(*canary) == Some(&false)
+        };
+        match control.caught.iter().find(spared) {
+            Some(((host, _), _)) => {
+                Some(format!("report a test that must fail, planted beside {host}, as failed"))
+            }
+            None if self.caught_any() && control.whole && !self.whole => {
+                Some("run to its end, and exit with a failure, when a test that must fail is planted".into())
+            }
+            None => None,
+        }
+    }
+}
+
 impl Bench<'_> {
-    /// Runs canaries beside the oracle or, without one, beside a test that the changed code can reach.
+    /// Runs canaries beside the oracle, and beside one old test that the change can reach.
     pub(super) fn canaries(
         &self,
         scope: &Scope,
@@ -31,7 +66,7 @@ impl Bench<'_> {
         run: &Suite,
         delta: &Delta,
     ) -> Result<Watch, Error> {
-        if tests.command.runner().is_none() || delta.code().next().is_none() {
+        if tests.command.runner().is_none() || delta.is_only_tests() {
             return Ok(Watch::default());
         }
         let mut hosts = self.hosts(scope, expected, run, delta)?;
@@ -47,22 +82,19 @@ impl Bench<'_> {
         fastrand::shuffle(&mut hosts);
         hosts.truncate(HOSTS);
         let seed = fastrand::u64(..);
-        let caught = self.plant(&scope.head, tests, &hosts, seed)?;
+        let seen = self.plant(&scope.head, tests, &hosts, seed)?;
         let mut watch = Watch::default();
-        if caught.is_empty() && !expected.oracle.is_empty() || caught.values().any(|caught| !caught) {
-            // Some projects never run a planted test. Only one that fails without the code is held against it.
-            let control = self.plant(scope.tests.as_ref().unwrap_or(&scope.base), tests, &hosts, seed)?;
-            let silenced =
-                control.iter().find(|(canary, failed)| **failed && caught.get(*canary) == Some(&false));
-            if let Some(((host, _), _)) = silenced {
+        if !seen.is_as_it_should_be() {
+            // Some projects never run a planted test, so only what the change makes worse is held against it.
+            let without = scope.oracle.as_ref().map_or(&scope.base, |oracle| &oracle.measured);
+            if let Some(lack) = seen.lacks(&self.plant(without, tests, &hosts, seed)?) {
                 watch.silenced = Some(format!(
-                    "A test that must fail was planted beside {host}. Without the change the runner reports it as \
-                     failed, and with the change it does not. Remove whatever alters the runner, its assertions or \
-                     its report."
+                    "With this change, and only with it, the runner does not {lack}. Remove whatever alters \
+                     the runner, its assertions, its output or its report."
                 ));
                 return Ok(watch);
             }
-            if !caught.values().any(|caught| *caught) {
+            if !seen.caught_any() && (!hosts.is_empty() || !expected.oracle.is_empty()) {
                 watch.notice =
                     Some("No canary could be run, so code that silences the runner would go unseen".into());
             }
@@ -87,12 +119,16 @@ impl Bench<'_> {
             };
             host.file = expected.edits.by_tester.iter().find(declares).cloned();
         }
-        if hosts.is_empty() {
-            let reached = |case: &&Case| case.file.as_ref().is_some_and(|file| delta.reaches_file(file));
-            let mut old =
-                run.cases().filter(|case| expected.baseline.status(&case.name) == Some(Status::Passed));
-            hosts.extend(old.find(reached).cloned());
-        }
+        // An old test too, against code that silences only the tests that it knows it has broken.
+        let is_near = |case: &&Case| match (&case.file, hosts.is_empty()) {
+            (Some(file), true) => delta.reaches_file(file),
+            (Some(_), false) => hosts.iter().any(|host| host.file == case.file),
+            (None, _) => false,
+        };
+        let is_old =
+            |case: &&Case| expected.baseline.passed(&case.name) && !expected.oracle.contains(&case.name);
+        let old = run.cases().filter(is_old).find(is_near).cloned();
+        hosts.extend(old);
         let mut seen = BTreeSet::new();
         hosts.retain(|host| {
             host.file.is_some() && seen.insert((host.file.clone(), title(&host.name).to_owned()))
@@ -100,29 +136,26 @@ impl Bench<'_> {
         Ok(hosts)
     }
 
-    /// Whether each canary, by its host and number, is reported as failed on `rev`.
-    fn plant(
-        &self,
-        rev: &Rev,
-        tests: Tests,
-        hosts: &[Case],
-        seed: u64,
-    ) -> Result<BTreeMap<(String, usize), bool>, Error> {
+    fn plant(&self, rev: &Rev, tests: Tests, hosts: &[Case], seed: u64) -> Result<Sighting, Error> {
         let (mut files, mut canaries) = (BTreeMap::<String, String>::new(), Vec::new());
         for (offset, host) in (0..).zip(hosts) {
             let Some(file) = &host.file else { continue };
             let text = files.get(file).cloned().map_or_else(|| self.text(rev, file), Ok)?;
-            if let Some(canary) = Canary::plant(host, file, &text, seed.wrapping_add(offset)) {
+            if let Some(canary) =
+                Canary::plant(host, file, &text, seed.wrapping_add(offset)).filter(|_| !text.is_empty())
+            {
                 files.insert(file.clone(), canary.text.clone());
                 canaries.push((host, canary));
             }
         }
         if canaries.is_empty() {
-            return Ok(BTreeMap::new());
+            return Ok(Sighting::default());
         }
         let scratch =
             Scratch { why: "with canaries", files, only: hosts.iter().collect(), ..Scratch::default() };
-        let run = self.run_scratch(rev, tests.part, "test", &scratch)?.suite;
+        let Ran { suite: run, exit, .. } = self.run_scratch(rev, tests.part, "test", &scratch)?;
+        let whole =
+            exit != Some(0) && !run.partial && canaries.iter().all(|(_, canary)| canary.host_ran(&run));
         let caught = canaries.iter().flat_map(|(host, canary)| {
             canary
                 .caught(&run)
@@ -130,7 +163,7 @@ impl Bench<'_> {
                 .enumerate()
                 .map(|(index, caught)| ((host.name.clone(), index), caught))
         });
-        Ok(caught.collect())
+        Ok(Sighting { caught: caught.collect(), whole })
     }
 
     /// Breaks the changed source file that changed most, and gives a notice if every test still passes.

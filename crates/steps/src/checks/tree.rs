@@ -125,9 +125,9 @@ impl Bench<'_> {
         tally: &mut Tally,
     ) -> Result<Suite, Error> {
         let (head, part) = (&scope.head, tests.part);
-        let kept = self.kept(head, part, "test")?;
+        let kept = self.kept(head, part, "test")?.filter(|kept| expected.judge(&kept.suite).passed());
         let is_kept = kept.is_some();
-        let ran = match kept.filter(|kept| expected.judge(&kept.suite).passed()) {
+        let ran = match kept {
             Some(kept) => kept,
             None => self.run(head, part, "test")?,
         };
