@@ -2,8 +2,13 @@
 
 #![allow(clippy::print_stdout)]
 
+mod checkout;
 mod lab;
 mod ledger;
+mod own_time;
+mod parallel;
+mod sandbox;
+mod scene;
 mod store;
 mod throughput;
 
@@ -24,6 +29,10 @@ const BENCHMARKS: &[Benchmark] = &[
     ("resume", store::resume),
     ("simulation", store::simulation),
     ("ready", ledger::ready),
+    ("sandbox", sandbox::run),
+    ("checkout", checkout::run),
+    ("own-time", own_time::run),
+    ("parallel", parallel::run),
 ];
 
 fn main() -> Result<(), Box<dyn Error>> {

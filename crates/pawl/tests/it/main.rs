@@ -2,9 +2,12 @@
 
 #![allow(clippy::unwrap_used, unreachable_pub)]
 
+mod applying;
 mod attestations;
 mod checks;
+mod confinement;
 mod journal;
+mod landing;
 mod ledger;
 mod mcp;
 mod projects;
