@@ -119,6 +119,17 @@ impl World {
             .collect()
     }
 
+    /// The processes whose arguments or variables name this world's folder.
+    pub fn processes(&self) -> Vec<String> {
+        let root = self.root.path().file_name().unwrap().to_str().unwrap();
+        let described = fs::read_dir("/proc").unwrap().flatten().map(|process| {
+            let parts =
+                ["cmdline", "environ"].map(|part| fs::read(process.path().join(part)).unwrap_or_default());
+            String::from_utf8_lossy(&parts.concat()).replace('\0', " ")
+        });
+        described.filter(|process| process.contains(root)).collect()
+    }
+
     /// The installed tools, Rust, git and the system, less any agent that this machine has.
     fn search_path(&self) -> OsString {
         let real: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap()).collect();

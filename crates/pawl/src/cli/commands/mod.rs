@@ -1,19 +1,25 @@
 //! One file for each command: its arguments, and a `run` that carries it out.
 
 mod answer;
+mod artifacts;
+mod cancel;
 mod check;
 mod completions;
 mod demo;
 mod diff;
 mod doctor;
+mod edit;
 mod fork;
+mod gc;
 mod graph;
 mod init;
 mod key;
 mod ledger;
+mod log;
 mod login;
 mod mcp;
 mod paths;
+mod pause;
 mod resume;
 mod run;
 mod runs;
@@ -44,14 +50,20 @@ pub(super) enum Command {
     Graph(graph::Args),
     Test(test::Args),
     Schema(schema::Args),
+    Gc(gc::Args),
     Run(run::Args),
     Answer(answer::Args),
     Resume(resume::Args),
     Steer(steer::Args),
     Fork(fork::Args),
+    Pause(pause::Args),
+    Cancel(cancel::Args),
+    Edit(edit::Args),
     Runs(runs::Args),
     Show(show::Args),
     Diff(diff::Args),
+    Log(log::Args),
+    Artifacts(artifacts::Args),
     Symbols(symbols::Args),
     Why(why::Args),
     Login(login::Args),
@@ -75,11 +87,15 @@ impl Command {
             Self::Graph(args) => args.run(out),
             Self::Test(args) => args.run(out),
             Self::Schema(args) => args.run(out),
+            Self::Gc(args) => args.run(out),
             Self::Run(args) => args.run(out),
             Self::Answer(args) => args.run(out),
             Self::Resume(args) => args.run(out),
             Self::Steer(args) => args.run(out),
             Self::Fork(args) => args.run(out),
+            Self::Pause(args) => args.run(out),
+            Self::Cancel(args) => args.run(out),
+            Self::Edit(args) => args.run(out),
             Self::Runs(args) => args.run(out),
             Self::Show(args) => args.run(out),
             Self::Diff(args) => args.run(out),
@@ -90,6 +106,8 @@ impl Command {
             Self::Key(args) => args.run(out),
             Self::Ledger(args) => args.run(out),
             Self::Mcp(args) => args.run(out),
+            Self::Log(args) => args.run(out),
+            Self::Artifacts(args) => args.run(out),
             Self::Completions(args) => args.run(out),
         }
     }

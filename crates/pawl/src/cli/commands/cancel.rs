@@ -1,0 +1,40 @@
+//! `pawl cancel`
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use pawl_engine::Status;
+
+use super::Outcome;
+use crate::cli::{Exit, Out, open, screen};
+
+/// How long the process that drives the run gets to end its work, before the run is shown as `cancelling`.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// Give a run up, and end all that it has in flight
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  pawl cancel last")]
+pub(crate) struct Args {
+    /// An id, the start of one, or `last`
+    run: String,
+    /// Any text of your choice: a repeat with the same one changes nothing
+    #[arg(long, value_name = "ID")]
+    operation: Option<String>,
+}
+
+impl Args {
+    pub(super) fn run(self, out: &Out) -> Outcome {
+        let engine = open()?;
+        let id = engine.resolve(&self.run)?;
+        engine.cancel(&id, self.operation.as_deref())?;
+        let (began, mut view) = (Instant::now(), engine.show(&id)?);
+        while view.summary.status == Status::Cancelling && began.elapsed() < PATIENCE {
+            thread::sleep(Duration::from_millis(10));
+            view = engine.show(&id)?;
+        }
+        out.json(&view);
+        out.line(screen::headline(&view));
+        screen::next_steps(&engine, &view, false).into_iter().for_each(|line| out.line(line));
+        Ok(Exit::Done)
+    }
+}
