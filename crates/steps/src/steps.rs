@@ -94,6 +94,10 @@ impl Steps {
     /// The mirror and checkouts of a run's repository.
     pub fn workspace(&self, setup: &Setup) -> Result<Arc<Workspace>, Error> {
         let (root, backend) = (setup.repository().ok_or_else(crate::setup::no_repository)?, setup.backend());
+        if !root.is_dir() {
+            return Err(Error::configuration(format!("the repository {} is gone", root.display()))
+                .with_hint("Put it back there, and try again. The run's work is kept".to_owned()));
+        }
         let mut open = self.workspaces.lock();
         let fits = |open: &&Arc<Workspace>| {
             open.repo.root() == root && open.backend == backend && open.project == setup.project
