@@ -30,7 +30,7 @@ review) echo '{"decision": "approve", "output": {"findings": []}}' ;;
 esac"#;
 
 /// The commits that a `fix` makes. Each is a crash point on both sides.
-const POINTS: [&str; 7] = ["start", "step", "answer", "blob", "cache", "memo", "journal"];
+const POINTS: [&str; 7] = ["start", "step", "memo", "blob", "journal", "answer", "cache"];
 
 pub struct Fix {
     pub world: World,
@@ -58,6 +58,13 @@ impl Fix {
         assert!(runs.as_array().unwrap().len() <= 1, "{runs}");
         match runs[0]["status"].as_str() {
             None => Some(&["run", "fix", "Say hello", "--trust"]),
+            // An attempt that is interrupted a fourth time blocks.
+            Some("waiting")
+                if self.world.pawl(&["show", "last", "--json"]).json()["waits"][0]["fault"]
+                    == "interrupted" =>
+            {
+                Some(&["answer", "last", "retry"])
+            }
             Some("waiting") => Some(&["answer", "last", "approve"]),
             Some("ended") => None,
             Some(_) => Some(&["resume", "last"]),
@@ -155,10 +162,8 @@ fn a_kill_at_a_random_moment_changes_nothing_but_the_time() {
     let (whole, mut kills) = (began.elapsed(), 0);
     while kills < wanted {
         let mut fix = Fix::new();
-        // A fourth interruption of one attempt would rightly block it.
-        let limit = kills + 3;
-        while let Some(command) = fix.next().filter(|_| kills < limit) {
-            let moment = whole.mul_f64(rng.f64() * if command[0] == "answer" { 0.2 } else { 1.0 });
+        while let Some(command) = fix.next().filter(|_| kills < wanted) {
+            let moment = whole.mul_f64(rng.f64() * if command.contains(&"approve") { 0.2 } else { 1.0 });
             let mut command = fix.world.pawl_command(command);
             let mut pawl = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
             let began = Instant::now();
@@ -179,14 +184,11 @@ fn a_kill_at_a_random_moment_changes_nothing_but_the_time() {
 fn a_kill_on_either_side_of_each_commit_loses_nothing() {
     let sides = |point| ["before", "after"].map(|side| format!("{side}-{point}"));
     if setting("PAWL_KILLS").is_none() {
-        for points in [["start", "memo", "answer"].as_slice(), &["cache", "step"], &["blob", "journal"]] {
-            let mut fix = Fix::new();
-            for side in points.iter().flat_map(sides) {
-                assert!(fix.crash_at(&format!("{side}:1")), "{side} was never passed");
-            }
-            fix.finish();
+        let mut fix = Fix::new();
+        for side in POINTS.iter().flat_map(sides) {
+            assert!(fix.crash_at(&format!("{side}:1")), "{side} was never passed");
         }
-        return;
+        return fix.finish();
     }
     for side in POINTS.iter().flat_map(sides) {
         let crashes = (1..).take_while(|pass| {
