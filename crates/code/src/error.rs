@@ -22,6 +22,8 @@ pub enum Error {
     Unrelated(String, String),
     #[error("uncommitted work lies on top of HEAD, and cannot be added to `{0}`")]
     DirtyElsewhere(String),
+    #[error("the submodule `{0}` has changed, and a snapshot can hold only the commit that HEAD names")]
+    UncommittedSubmodule(String),
     #[error("`{0}` is not a valid name for a branch")]
     BadBranch(String),
     #[error("`{0}` cannot be a path in a git tree")]
@@ -57,6 +59,7 @@ impl Error {
             Self::UnknownRevision(_) => "Give a branch, tag or commit; `git fetch` brings a remote's",
             Self::Unrelated(..) => "Give the branch that the work started from with `--base`",
             Self::DirtyElsewhere(_) => "Leave out `--dirty`, or check that commit out first",
+            Self::UncommittedSubmodule(_) => "Commit the change, in the submodule and then here, or undo it",
             Self::BadBranch(_) => "Choose a name that `git check-ref-format --branch` accepts",
             Self::TooLarge { .. } => "Add it to .gitignore, or track it with Git LFS",
             Self::Setup { .. } => {

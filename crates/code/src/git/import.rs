@@ -9,7 +9,7 @@ use std::path::Path;
 
 use pawl_evidence::{Oid, Rev, Scope};
 
-use super::command::{Git, records, terminated};
+use super::command::{Git, records, terminated, text};
 use super::objects::Draft;
 use super::work_tree::DROPPINGS;
 use super::{Mirror, Repo, Workspace, disk};
@@ -69,6 +69,21 @@ impl Workspace {
         }
         let base = if start.head.is_some() { base } else { head.clone() };
         Ok((Scope { head, ..Scope::at(base) }, notes))
+    }
+
+    /// The working folder as it is now. Every file is read, so a change that `git status` omits is in it.
+    pub fn import_folder(&self) -> Result<Rev, Error> {
+        let head = self.repo.resolve("HEAD")?;
+        let changes = ["diff-index", "-z", "--ignore-submodules=untracked", head.commit.as_str()];
+        let changes = self.repo.git().args(changes).bytes()?;
+        let changes: Vec<_> = records(&changes).map(text).collect();
+        let is_submodule = |modes: &str| modes.split([':', ' ']).any(|mode| mode == "160000");
+        if let Some([_, path]) = changes.chunks(2).find(|change| is_submodule(&change[0])) {
+            return Err(Error::UncommittedSubmodule(path.clone()));
+        }
+        self.mirror.import(&self.repo, &head)?;
+        self.survey(true)?;
+        self.import_uncommitted(&head)
     }
 
     /// What the user has changed or added, apart from shares, tools' droppings and pawl's own folder.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use pawl_code::project::{Command, Install, Part};
 use pawl_code::runners::plain;
-use pawl_code::{Purpose, Repo, Start};
+use pawl_code::{Purpose, Repo};
 use pawl_evidence::Rev;
 use pawl_sandbox::{Backend, Exit, Process};
 
@@ -57,12 +57,12 @@ impl Steps {
 }
 
 impl WorkingFolder<'_> {
-    /// The folder as `--dirty` would take it, and the paths of its files.
+    /// The folder as it is now, committed or not, and the paths of its files.
     pub fn snapshot(&self) -> Result<(Rev, Arc<[String]>), Error> {
         let workspace = self.steps.workspace(&self.setup)?;
-        let (scope, _) = workspace.start(Start { dirty: true, ..Start::default() })?;
-        let files = workspace.mirror.files(&scope.head)?;
-        Ok((scope.head, files))
+        let rev = workspace.import_folder()?;
+        let files = workspace.mirror.files(&rev)?;
+        Ok((rev, files))
     }
 
     /// Runs a shell command on a clean checkout of a snapshot. A `setup` that fails is its failure.

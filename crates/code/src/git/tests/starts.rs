@@ -110,3 +110,19 @@ fn large_files_go_through_lfs_both_ways() {
     assert_eq!(workspace.repo.fast_forward(Some("main"), &delivery).unwrap(), crate::Forward::Done);
     assert_eq!(user.sh("cat new.bin"), "new");
 }
+
+#[test]
+fn a_whole_folder_is_taken_with_changes_that_status_omits_and_never_with_a_changed_submodule() {
+    let user = User::with(&[("a.txt", "a"), (".pawl/check.sh", "false")]);
+    user.sh("git clone -q . ../inner && git -c protocol.file.allow=always submodule -q add ../inner inner");
+    user.commit();
+    let (workspace, base) = user.workspace();
+    assert_eq!(workspace.import_folder().unwrap(), base);
+
+    user.sh("git update-index --assume-unchanged a.txt && echo b > a.txt && echo true > .pawl/check.sh");
+    let changed = workspace.mirror.changed_paths(&base, &workspace.import_folder().unwrap()).unwrap();
+    assert_eq!(changed, [".pawl/check.sh", "a.txt"]);
+
+    user.write(&[("inner/a.txt", "b")]);
+    assert!(workspace.import_folder().unwrap_err().to_string().contains("submodule `inner`"));
+}
