@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use jsonschema::Validator;
+use jsonschema::error::ValidationErrorKind;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Deserialize;
@@ -54,17 +55,15 @@ impl Arguments {
         let validator = self.validator.get_or_init(|| Validator::new(&self.schema).map_err(Error::internal));
         if let Err(error) = validator.as_ref().map_err(Error::clone)?.validate(&given) {
             let path = error.instance_path().to_string();
-            return match path.split('/').nth(1) {
-                Some(name) => {
-                    let about = self.schema["properties"][name]["description"].as_str().unwrap_or_default();
-                    refuse(
-                        Code::Invalid,
-                        error.masked_with(format!("`{name}`")),
-                        format!("`{name}`: {about}"),
-                    )
-                }
-                None => refuse(Code::Invalid, error.masked(), self.usage()),
+            let Some(name) = path.split('/').nth(1) else {
+                return refuse(Code::Invalid, error.masked(), self.usage());
             };
+            let message = match error.kind() {
+                ValidationErrorKind::Pattern { .. } => format!("`{name}` is blank, or holds what it may not"),
+                _ => error.masked_with(format!("`{name}`")).to_string(),
+            };
+            let about = self.schema["properties"][name]["description"].as_str().unwrap_or_default();
+            return refuse(Code::Invalid, message, format!("`{name}`: {about}"));
         }
         serde_json::from_value(given).or_else(|error| refuse(Code::Invalid, error, self.usage()))
     }

@@ -13,8 +13,8 @@ const NAME: &str = "^[A-Za-z0-9][A-Za-z0-9._@-]*$";
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Keyed {
-    /// A new string of your choice that names this request. To retry after a lost reply, send the same
-    /// request with the same key: you get the first result, and nothing happens twice
+    /// A string that no request on this board has used, such as a UUID. If a reply is lost, send the same
+    /// request with the same key: nothing happens twice
     #[schemars(length(min = 1, max = 200))]
     pub(crate) key: String,
 }

@@ -106,7 +106,9 @@ async def runs():
         for name in ["answer", "answers", "model", "trust", "no_sandbox"]:
             error = await refused(agent, "start_run", **start, **{name: True})
             assert error["code"] == "invalid" and name in error["message"]
-        by_path = await refused(agent, "start_run", workflow=".pawl/workflows/greet.yaml")
+        by_path = await refused(
+            agent, "start_run", workflow=".pawl/workflows/greet.yaml"
+        )
         assert by_path["code"] == "not-found"
         run = (await call(agent, "start_run", **start))["id"]
         assert (await call(agent, "start_run", **start))["id"] == run

@@ -30,8 +30,8 @@ pub(super) static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
             reads: false,
             ..Tool::reading(
                 "start_run",
-                "Start a run of a workflow, with the user's own models and at their cost. It first runs the \
-                 project's tests, then returns the run's `id` while the run goes on in the background. Follow it \
+                "Start a run of a workflow, with the user's own models and at their cost. It takes any baseline \
+                 of the project's tests, then returns the run's `id` while the run goes on in the background. Follow it \
                  with `show_run`. Nothing reaches the user's branches or files until a person approves it.",
                 runs::start,
             )

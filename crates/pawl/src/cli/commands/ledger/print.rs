@@ -102,11 +102,7 @@ fn list(operation: &str, listing: &Listing, out: &Out) {
     let width = listing.tasks.iter().map(|task| task.task.len()).max().unwrap_or(0);
     listing.tasks.iter().for_each(|task| out.line(row(task, width)));
     if listing.total == 0 {
-        out.note(if operation == "ready" {
-            "No task can be claimed now."
-        } else {
-            "There is no such task yet."
-        });
+        out.note(if operation == "ready" { "No task can be claimed now." } else { "No tasks." });
     }
     more(listing.next_offset, out);
 }
