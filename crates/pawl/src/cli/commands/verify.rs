@@ -48,7 +48,7 @@ impl Args {
         let exit = match Attestation::verify(&repo.note(&rev.tree)?, &rev.tree, &trusted, allow) {
             Ok((attestation, key)) => {
                 out.line(good("verified") + " " + subject);
-                attestation.records.iter().for_each(|record| out.line(line(record)));
+                attestation.records.chunk_by(Record::eq).for_each(|same| out.line(line(&same[0])));
                 let Attestation { run, workflow, .. } = &attestation;
                 out.line(dim(format!(
                     "  signed    by key {:.16}, for run {run} of {workflow}",
