@@ -62,7 +62,8 @@ impl Error {
             }
             Self::NotSignedIn(_) => "Try again, or use an API key".into(),
             Self::Sandbox(error) => return error.hint(),
-            Self::Invalid(_) | Self::Script { .. } | Self::File { .. } => return None,
+            Self::Script { .. } => "A script is a YAML file that maps each node to its answers".into(),
+            Self::Invalid(_) | Self::File { .. } => return None,
         })
     }
 

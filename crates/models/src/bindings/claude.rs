@@ -3,6 +3,7 @@
 //! It reads no settings from the checkout, which could name hooks, a URL or a key. The project's files
 //! reach it as the user-level files of a state folder made for the attempt.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use pawl_sandbox::Cancel;
@@ -16,8 +17,9 @@ use crate::{Error, Event, Failure, Usage};
 
 pub(super) static BINDING: Binding = Binding {
     settings: &["url", "key_env", "effort", "headers", "price", "max_tokens", "program", "read", "env"],
-    efforts: &http::ANTHROPIC_EFFORTS,
+    efforts: http::ANTHROPIC.efforts,
     program: "claude",
+    url_variable: http::ANTHROPIC.url_variable,
     reports_cost: true,
     subagents: true,
     keys: |_| &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"],
@@ -45,8 +47,6 @@ const SWITCHES: [&str; 6] = [
 const TOOLS: [&str; 10] =
     ["Agent", "Bash", "Edit", "Glob", "Grep", "NotebookEdit", "Read", "Skill", "WebFetch", "Write"];
 const KEYLESS: &str = "without-keys";
-/// A rate limit that asks for a longer wait is pawl's to sit out, for every branch at once.
-const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
 struct Claude<'a> {
     call: &'a Call<'a>,
@@ -60,6 +60,7 @@ fn open<'a>(call: &'a Call<'a>) -> Opened<'a> {
     let state = State::open(call, |state| seed(call, state))?;
     let mut launch = Launch::agent(call, LOGIN.variable, &state)?;
     SWITCHES.into_iter().for_each(|name| launch.set(name, "1"));
+    // It sits out a short limit by itself. Ending it for one would lose its report of the cost.
     launch.set("CLAUDE_CODE_MAX_RETRIES", "3");
     // Its commands, hooks and servers all start through this, in the shell that it writes them for.
     launch.set("CLAUDE_CODE_SHELL_PREFIX", state.path(KEYLESS));
@@ -79,7 +80,7 @@ fn open<'a>(call: &'a Call<'a>) -> Opened<'a> {
         }
         None => {}
     }
-    if let Some(url) = spec.url(machine, "ANTHROPIC_BASE_URL") {
+    if let Some(url) = spec.url(machine) {
         launch.set("ANTHROPIC_BASE_URL", url.trim_end_matches("/v1"));
     }
     let headers: Vec<_> =
@@ -155,22 +156,20 @@ impl Claude<'_> {
 impl Conversation for Claude<'_> {
     fn turn(&mut self, message: &Message, cancel: &Cancel, meter: &mut Meter) -> Result<String, Failure> {
         let resumed = self.session.is_some();
-        let process = cancel.child();
         let mut seen = Seen::default();
         let finished =
-            self.launch.events(&self.arguments(meter), message.text(resumed), &process, |event| {
+            self.launch.events(&self.arguments(meter), message.text(resumed), cancel, |event| {
                 seen.read(self.call, event, meter);
                 if self.session != seen.session && seen.session.is_some() {
                     self.session.clone_from(&seen.session);
                     (self.call.cx.on_event)(Event::Conversation(self.session.as_deref().unwrap_or_default()));
                 }
-                if seen.gave_way {
-                    process.cancel();
-                }
             })?;
-        if seen.gave_way {
-            return Err(Failure::classify(Some(429), "Claude Code was told to wait", seen.until));
-        }
+        // Without a result there is no cost, and no count of output.
+        meter.usage += seen.result.as_ref().map_or(
+            Usage { input: seen.inputs.values().copied().reduce(u64::saturating_add), ..Usage::default() },
+            usage,
+        );
         ended_by_itself(&finished)?;
         if resumed && !seen.started {
             self.session = None;
@@ -195,7 +194,8 @@ struct Seen {
     /// The last answer that it tried to give.
     tried: Option<String>,
     until: Option<SystemTime>,
-    gave_way: bool,
+    /// The input tokens of each reply, by its id. A reply comes as several events.
+    inputs: BTreeMap<String, u64>,
     result: Option<Value>,
 }
 
@@ -207,13 +207,7 @@ impl Seen {
                 meter.model = event["model"].as_str().map(String::from);
             }
             ("system", Some("api_retry")) => {
-                let wait = Duration::from_secs_f64(
-                    event["retry_delay_ms"].as_f64().unwrap_or(0.0).clamp(0.0, 1e12) / 1e3,
-                );
-                call.cx.say(&format!("Trying again after status {}", event["error_status"]));
-                if event["error_status"] == 429 && wait > LONGEST_WAIT {
-                    (self.until, self.gave_way) = (SystemTime::now().checked_add(wait), true);
-                }
+                call.cx.say(&format!("Trying again after status {}", event["error_status"]))
             }
             ("rate_limit_event", _) if event["rate_limit_info"]["status"] == "rejected" => {
                 let reset = event["rate_limit_info"]["resetsAt"].as_u64().map(Duration::from_secs);
@@ -223,6 +217,8 @@ impl Seen {
                 self.error = event["error"].as_str().map(String::from);
                 if self.error.is_none() {
                     self.session = event["session_id"].as_str().map(String::from);
+                    let input = Usage::read(&event["message"]["usage"], &http::ANTHROPIC_INPUT, "").input;
+                    self.inputs.extend(input.map(|input| (event["message"]["id"].to_string(), input)));
                 }
                 for block in event["message"]["content"].as_array().into_iter().flatten() {
                     match block["name"].as_str() {
@@ -234,10 +230,7 @@ impl Seen {
                     }
                 }
             }
-            ("result", _) => {
-                meter.usage += usage(&event);
-                self.result = Some(event);
-            }
+            ("result", _) => self.result = Some(event),
             _ => {}
         }
     }

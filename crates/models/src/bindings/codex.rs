@@ -19,8 +19,9 @@ use crate::{Error, Event, Failure, Usage};
 
 pub(super) static BINDING: Binding = Binding {
     settings: &["url", "key_env", "effort", "headers", "price", "program", "read", "env"],
-    efforts: &http::OPENAI_EFFORTS,
+    efforts: http::OPENAI.efforts,
     program: "codex",
+    url_variable: http::OPENAI.url_variable,
     keys: |_| &["OPENAI_API_KEY", "CODEX_API_KEY"],
     login: |_| Some(&LOGIN),
     preflight: |spec, machine| {
@@ -136,7 +137,7 @@ fn provider(call: &Call<'_>) -> Result<Option<Value>, Error> {
         spec.fields.headers.keys().enumerate().map(|(index, name)| (name, format!("{SECRET}{index}")));
     let mut provider = json!({
         "name": "pawl",
-        "base_url": spec.url(machine, "OPENAI_BASE_URL").unwrap_or(http::OPENAI_URL),
+        "base_url": spec.url(machine).unwrap_or(http::OPENAI_URL),
         "wire_api": "responses",
         "env_http_headers": headers.collect::<Value>(),
         "request_max_retries": 1,

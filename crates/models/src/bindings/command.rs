@@ -28,7 +28,8 @@ fn open<'a>(call: &'a Call<'a>) -> Opened<'a> {
 impl Conversation for Command<'_> {
     fn turn(&mut self, message: &Message, cancel: &Cancel, meter: &mut Meter) -> Result<String, Failure> {
         let request = json!(Request { prompt: message.whole.clone(), ..self.call.request.clone() });
-        let process = self.launch.process(self.call.spec.arguments(), &format!("{request}\n"));
+        let process =
+            self.launch.process(&self.call.spec.arguments(self.call.cx.machine), &format!("{request}\n"));
         let finished = self.launch.jail.run(&process, cancel)?;
         self.call.cx.say(&finished.stderr);
         ended_by_itself(&finished)?;

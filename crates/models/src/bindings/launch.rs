@@ -1,5 +1,7 @@
 //! Starts a binding's program in the jail. It is the only process that is given the binding's key.
 
+use std::path::PathBuf;
+
 use pawl_sandbox::{Cancel, Exit, Finished, Jail, Process};
 use serde_json::Value;
 
@@ -21,6 +23,8 @@ impl<'a> Launch<'a> {
         let mut jail = call.cx.jail.clone();
         jail.network = true;
         jail.read.extend(spec.readable(machine)?);
+        let is_hidden = |file: &PathBuf| call.cx.jail.hide.iter().any(|hidden| file.starts_with(hidden));
+        jail.read.extend(spec.named_files(machine).filter(|file| !is_hidden(file)));
         jail.env.extend(spec.env(machine)?);
         Ok(Self { call, jail, program: spec.program(machine)?.to_string_lossy().into() })
     }

@@ -36,6 +36,8 @@ pub(crate) struct Binding {
     pub(crate) efforts: &'static [&'static str],
     /// The program that it starts unless another is named.
     pub(crate) program: &'static str,
+    /// The variable in which users name another endpoint for its vendor's clients.
+    pub(crate) url_variable: &'static str,
     pub(crate) reports_cost: bool,
     pub(crate) subagents: bool,
     /// The variables in which its vendor's key usually is, best first.
@@ -55,6 +57,7 @@ impl Binding {
             settings: &[],
             efforts: &[],
             program: "",
+            url_variable: "",
             reports_cost: false,
             subagents: false,
             keys: |_| &[],

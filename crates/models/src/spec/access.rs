@@ -1,13 +1,18 @@
 //! Turns a binding's settings into keys, headers, variables and paths, at the moment of use.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use serde_json::{Value, json};
 
 use super::Spec;
 use crate::{Error, Machine};
 
 /// A header or variable whose name has one of these in it is taken to hold a secret.
 const SECRET_NAMES: [&str; 6] = ["auth", "cookie", "key", "password", "secret", "token"];
+const SMALL_BYTES: u64 = 256 << 10;
 
 /// A key, and the variable that it came from.
 pub(crate) struct Key<'a> {
@@ -27,8 +32,12 @@ impl Spec {
     }
 
     /// The endpoint, if it is not the vendor's own: `url`, or else the vendor's usual variable.
-    pub(crate) fn url<'a>(&'a self, machine: &'a Machine, variable: &str) -> Option<&'a str> {
-        self.fields.url.as_deref().or_else(|| machine.variable(variable)).map(|url| url.trim_end_matches('/'))
+    pub(crate) fn url<'a>(&'a self, machine: &'a Machine) -> Option<&'a str> {
+        self.fields
+            .url
+            .as_deref()
+            .or_else(|| machine.variable(self.binding.url_variable))
+            .map(|url| url.trim_end_matches('/'))
     }
 
     pub(crate) fn headers(&self, machine: &Machine) -> Result<BTreeMap<String, String>, Error> {
@@ -79,6 +88,34 @@ impl Spec {
         machine.program(&program).ok_or(Error::NoProgram { binding: self.binding.name, program })
     }
 
+    /// The arguments of an `acp` or `command` binding's program.
+    pub(crate) fn arguments(&self, machine: &Machine) -> Vec<String> {
+        self.argv().iter().skip(1).map(|argument| machine.expand(argument)).collect()
+    }
+
+    /// The files that those arguments name by a full path, such as an interpreter's script.
+    pub(crate) fn named_files(&self, machine: &Machine) -> impl Iterator<Item = PathBuf> {
+        self.arguments(machine)
+            .into_iter()
+            .map(PathBuf::from)
+            .filter(|path| path.is_absolute() && path.is_file())
+    }
+
+    /// Changes whenever this binding might answer differently: with its settings, its endpoint, its
+    /// program, or a file that its arguments name.
+    pub fn fingerprint(&self, machine: &Machine) -> Value {
+        let files = self.program(machine).into_iter().chain(self.named_files(machine));
+        let mut env = self.env(machine).unwrap_or_default();
+        env.retain(|name, _| !is_secret(name));
+        json!([self, self.url(machine), env, files.map(|path| version(&path)).collect::<Value>()])
+    }
+
+    /// Equal for the bindings that one rate or plan limit holds back. It holds the key: keep only its digest.
+    pub fn account(&self, machine: &Machine) -> String {
+        let key = self.key(machine).ok().flatten().map(|key| key.value);
+        json!([self.binding.name, self.argv(), self.url(machine), key]).to_string()
+    }
+
     /// Every secret that a call may use, and so that its transcript or error may hold.
     pub(crate) fn secrets(&self, machine: &Machine) -> Vec<String> {
         let mut secrets = Vec::new();
@@ -114,6 +151,15 @@ impl Spec {
     }
 }
 
+/// A small file's text. A large program is told from its other builds by size and time.
+fn version(path: &Path) -> Option<Value> {
+    let found = path.metadata().ok()?;
+    if found.len() > SMALL_BYTES {
+        return Some(json!([found.len(), found.modified().ok()?.duration_since(UNIX_EPOCH).ok()?]));
+    }
+    Some(json!(String::from_utf8_lossy(&fs::read(path).ok()?)))
+}
+
 fn variables(text: &str) -> impl Iterator<Item = &str> {
     text.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0))
 }
@@ -127,8 +173,6 @@ fn is_secret(name: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn machine() -> Machine {

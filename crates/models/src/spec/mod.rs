@@ -113,12 +113,6 @@ impl Spec {
         }
     }
 
-    /// Equal for the bindings that one rate or plan limit holds back.
-    pub fn account(&self) -> String {
-        let Fields { url, key_env, .. } = &*self.fields;
-        serde_json::json!([self.binding.name, self.argv(), url, key_env]).to_string()
-    }
-
     /// Finds all that would stop a call, without making one.
     pub fn preflight(&self, machine: &Machine, needs: Needs) -> Result<(), Error> {
         if needs.subagent && !self.binding.subagents {
@@ -152,11 +146,6 @@ impl Spec {
     /// The command line of an `acp` or `command` binding.
     pub(crate) fn argv(&self) -> &[String] {
         self.fields.acp.as_deref().or(self.fields.command.as_deref()).unwrap_or_default()
-    }
-
-    /// That line without its program.
-    pub(crate) fn arguments(&self) -> &[String] {
-        self.argv().get(1..).unwrap_or_default()
     }
 }
 

@@ -161,6 +161,23 @@ fn claude_code_takes_a_subagent_an_effort_and_a_budget() {
 }
 
 #[test]
+fn claude_code_that_is_stopped_still_counts_its_input() {
+    let lab = Lab::new(Kind::Agent);
+    let mock = need!(Mock::start(&json!([Client::Claude.runs("true"), {"delay": 600}])));
+    let stop = || {
+        if mock.log().len() == 2 && lab.conversation.lock().unwrap().is_some() {
+            lab.cancel.cancel();
+        }
+        None
+    };
+    let reply = lab.call_steered(&need!(Client::Claude.binding(&mock.url)), &stop);
+    assert_eq!(
+        (reply.result, reply.usage.input, reply.usage.usd),
+        (Err(Failure::Cancelled), Some(140), None)
+    );
+}
+
+#[test]
 fn the_key_and_headers_reach_the_provider() {
     for client in [Client::Anthropic, Client::Chat, Client::Claude, Client::Codex] {
         let server = Server::replying("400 Bad Request", r#"{"error": {"type": "invalid_request_error"}}"#);

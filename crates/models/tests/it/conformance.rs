@@ -11,8 +11,7 @@ use crate::server::Server;
 
 /// Over the limit on one argument, and on a pipe's buffer.
 const LARGE_BYTES: usize = 300_000;
-/// Claude Code passes on no wait that is much longer.
-const RESET: Duration = Duration::from_secs(55);
+const RESET: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Case {
@@ -159,8 +158,9 @@ fn over_the_wire(client: Client, case: Case) {
     let mock = need!(Mock::start(&json!([case.step(client)])));
     let reply = lab.call(&need!(client.binding(&mock.url)));
     let ending = match (client, case) {
-        // Gemini CLI passes on neither a limit's time nor why its model stopped.
-        (Client::Gemini, Case::LimitWithTime) => Ending::Limited,
+        // These pass on no `retry-after`. Claude Code does tell when a plan resets.
+        (Client::Claude | Client::Gemini, Case::LimitWithTime) => Ending::Limited,
+        // It does not say why its model stopped.
         (Client::Gemini, Case::Refusal | Case::CutOff) => Ending::Malformed,
         _ => case.ending(),
     };

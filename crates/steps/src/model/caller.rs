@@ -9,7 +9,7 @@ use pawl_models::{Event, Failure, Instructions, Kind, Request};
 use pawl_sandbox::Jail;
 use serde_json::Value;
 
-use super::limit;
+use super::{journal, limit};
 use crate::text::cut;
 use crate::{Context, Error, Shelf};
 
@@ -64,7 +64,7 @@ impl<'a> Caller<'a> {
     pub(super) fn call(&mut self, jail: &Jail, question: Question) -> Result<Value, Error> {
         let Context { attempt, io, .. } = self.cx;
         let spec = self.cx.setup.roles.get(question.role)?;
-        limit::wait_out(io, spec)?;
+        limit::wait_out(self.cx, spec)?;
         let (tokens, usd) = self.allowance()?;
 
         let is_worker = question.kind != Kind::Validate;
@@ -110,7 +110,11 @@ impl<'a> Caller<'a> {
             cancel: io.cancel(),
             timeout: self.cx.timeout(USUAL_TIMEOUT),
             accept: question.accept,
-            steering: &|| io.steering().ok().flatten().map(|text| redact(&text)),
+            steering: &|| {
+                let text = io.steering().ok()??;
+                journal::note_steering(io).ok()?;
+                Some(redact(&text))
+            },
             on_event: &on_event,
         };
         let reply = pawl_models::call(spec, &request, &context);
@@ -136,7 +140,7 @@ impl<'a> Caller<'a> {
                 Ok(answer)
             }
             Err(Failure::Cancelled) => Err(Error::Stopped),
-            Err(Failure::Limited { until, reason }) => Err(limit::met(io, spec, *until, reason)?),
+            Err(Failure::Limited { until, reason }) => Err(limit::met(self.cx, spec, *until, reason)?),
             Err(failure @ Failure::Provider(_)) => fault(FaultKind::Provider, failure),
             Err(failure @ Failure::Timeout) => fault(FaultKind::Timeout, failure),
             Err(failure @ Failure::Configuration(_)) => fault(FaultKind::Configuration, failure),

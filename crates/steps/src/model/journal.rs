@@ -5,14 +5,19 @@ use pawl_graph::Model;
 use serde_json::json;
 
 use super::{Answered, Job, VALIDATOR, brief, is_validated};
-use crate::{Error, Shelf};
+use crate::{Error, Io, Shelf};
+
+const STEERED: &str = "steered";
 
 /// The key of this node's answer. It leaves refusals out: they led to the answer, and a replay needs none.
 pub(super) fn key(job: &Job) -> Result<String, Error> {
     let Job { cx, model, code, material } = job;
     let Model { agent, role, escalate, require, subagent, .. } = model;
     let roles = [Some(role.as_str()), escalate.as_deref(), is_validated(model).then_some(VALIDATOR)];
-    let bindings = roles.into_iter().flatten().map(|role| cx.setup.roles.get(role));
+    let bindings = roles
+        .into_iter()
+        .flatten()
+        .map(|role| cx.setup.roles.get(role).map(|spec| spec.fingerprint(&cx.steps.machine)));
     let checks: Vec<_> =
         require.iter().map(|requirement| requirement.check.as_ref().map(ToString::to_string)).collect();
     let covered = json!({
@@ -27,6 +32,19 @@ pub(super) fn key(job: &Job) -> Result<String, Error> {
         "trusted": cx.setup.agent_settings,
     });
     Ok(Digest::of(covered.to_string()).to_string())
+}
+
+/// Notes that a person has told the agent something, which no key covers.
+pub(super) fn note_steering(io: &Io) -> Result<(), Error> {
+    io.keep(Shelf::Memo, STEERED, &true)
+}
+
+/// Keeps an answer that has passed, for later runs.
+pub(super) fn record(io: &Io, key: &str, answered: &Answered) -> Result<(), Error> {
+    match io.kept::<bool>(Shelf::Memo, STEERED)? {
+        Some(_) => Ok(()),
+        None => io.keep(Shelf::Journal, key, answered),
+    }
 }
 
 /// The answer to replay, with its edits made again on this run's code.

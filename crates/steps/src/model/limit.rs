@@ -6,7 +6,7 @@ use pawl_core::Time;
 use pawl_models::Spec;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Io, Shelf};
+use crate::{Context, Error, Shelf};
 
 /// The first pause where the provider names no time. It doubles while the limit lasts.
 const FIRST_PAUSE_MS: u64 = 2_000;
@@ -26,19 +26,24 @@ impl From<Limit> for Error {
 }
 
 /// Puts the attempt off if this binding is known to be limited.
-pub(super) fn wait_out(io: &Io, spec: &Spec) -> Result<(), Error> {
-    match io.kept::<Limit>(Shelf::Cache, &key(spec))? {
+pub(super) fn wait_out(cx: &Context, spec: &Spec) -> Result<(), Error> {
+    match cx.io.kept::<Limit>(Shelf::Cache, &key(cx, spec))? {
         Some(limit) if limit.until > time(SystemTime::now()) => Err(limit.into()),
         _ => Ok(()),
     }
 }
 
 /// Records a limit that a call has met, and gives the error that puts its attempt off.
-pub(super) fn met(io: &Io, spec: &Spec, until: Option<SystemTime>, reason: &str) -> Result<Error, Error> {
-    let known = io.kept(Shelf::Cache, &key(spec))?.unwrap_or_default();
+pub(super) fn met(
+    cx: &Context,
+    spec: &Spec,
+    until: Option<SystemTime>,
+    reason: &str,
+) -> Result<Error, Error> {
+    let known = cx.io.kept(Shelf::Cache, &key(cx, spec))?.unwrap_or_default();
     let reason = format!("{}: {reason}", spec.label());
     let limit = Limit { reason, ..extend(&known, until.map(time), time(SystemTime::now())) };
-    io.keep(Shelf::Cache, &key(spec), &limit)?;
+    cx.io.keep(Shelf::Cache, &key(cx, spec), &limit)?;
     Ok(limit.into())
 }
 
@@ -53,8 +58,8 @@ fn extend(known: &Limit, stated: Option<Time>, now: Time) -> Limit {
     Limit { until: stated.unwrap_or(Time(now.0 + pause_ms)), pause_ms, reason: String::new() }
 }
 
-fn key(spec: &Spec) -> String {
-    format!("limit/{}", pawl_evidence::Digest::of(spec.account()))
+fn key(cx: &Context, spec: &Spec) -> String {
+    format!("limit/{}", pawl_evidence::Digest::of(spec.account(&cx.steps.machine)))
 }
 
 fn time(at: SystemTime) -> Time {

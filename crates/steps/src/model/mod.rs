@@ -116,7 +116,7 @@ impl<'a> Job<'a> {
         if source == Source::Repeat {
             done.summary = "the same tree as before, so the same answer".into();
         }
-        self.cx.io.keep(Shelf::Journal, &key, &answered)?;
+        journal::record(&self.cx.io, &key, &answered)?;
         Ok((done, source))
     }
 
@@ -139,7 +139,7 @@ impl<'a> Job<'a> {
             cx.io.attach("prompt", &brief::prompt(cx, model, &self.material, &[])?)?;
             return Ok((answered, Source::Journal));
         }
-        limit::wait_out(&cx.io, spec)?;
+        limit::wait_out(cx, spec)?;
         Ok((self.ask(caller)?, Source::Worker))
     }
 

@@ -49,14 +49,13 @@ fn open<'a>(call: &'a Call<'a>) -> Opened<'a> {
 impl Agent<'_> {
     /// Starts the agent in the earlier session if it can load that, or else in a new one.
     fn start(&mut self, cancel: &Cancel, meter: &mut Meter) -> Result<Peer, Failure> {
-        let mut peer = Peer::start(&self.launch, self.call.spec.arguments(), cancel)?;
+        let mut peer = Peer::start(&self.launch, &self.call.spec.arguments(self.call.cx.machine), cancel)?;
         let mut ask = |method, params| peer.request(method, params, |_, _| None);
         let client = json!({"name": "pawl", "version": env!("CARGO_PKG_VERSION")});
-        let agent = ask(
-            "initialize",
-            json!({"protocolVersion": VERSION, "clientCapabilities": {}, "clientInfo": client}),
-        )?
-        .map_err(failure)?;
+        let hello = json!({"protocolVersion": VERSION, "clientCapabilities": {}, "clientInfo": client});
+        let unfit =
+            |error| Failure::Configuration(format!("the program does not speak ACP: {}", failure(error)));
+        let agent = ask("initialize", hello)?.map_err(unfit)?;
         if agent["protocolVersion"] != VERSION {
             return Err(Failure::Configuration(format!(
                 "the agent speaks version {} of ACP, and pawl speaks {VERSION}",
@@ -78,11 +77,8 @@ impl Agent<'_> {
     }
 
     fn opening(&self, task: &str) -> String {
-        let guide = self
-            .call
-            .cx
-            .instructions
-            .guide(Known::of(self.call.spec).map_or("AGENTS.md", |known| known.guide));
+        let own = Known::of(self.call.spec).map_or("AGENTS.md", |known| known.guide);
+        let guide = self.call.cx.instructions.guide(own);
         let tools = if self.call.has_tools() { "" } else { "Use no tools." };
         let parts = [self.call.request.system.as_str(), &guide, task, tools, &self.call.how_to_answer()];
         parts.iter().map(|part| part.trim()).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")

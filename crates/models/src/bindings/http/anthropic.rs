@@ -8,7 +8,10 @@ use crate::{Failure, Usage};
 
 pub(super) const URL: &str = "https://api.anthropic.com";
 pub(super) const VERSION: (&str, &str) = ("anthropic-version", "2026-10-21");
-pub(crate) const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
+pub(super) const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
+/// The counts that add up to a request's input.
+pub(crate) const INPUT: [&str; 3] =
+    ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
 /// The API needs a limit, and thinking counts towards it.
 const MAX_TOKENS: u64 = 32_000;
 
@@ -46,8 +49,7 @@ impl Dialect for Messages {
             .iter()
             .filter_map(|event| event["usage"].as_object().or(event["message"]["usage"].as_object()));
         let counts = reports.flatten().filter(|(_, count)| count.is_u64());
-        let input = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
-        Usage::read(&counts.map(|(name, count)| (name, count.clone())).collect(), &input, "output_tokens")
+        Usage::read(&counts.map(|(name, count)| (name, count.clone())).collect(), &INPUT, "output_tokens")
     }
 
     fn reply(&self, events: &[Value]) -> Result<Said, Failure> {

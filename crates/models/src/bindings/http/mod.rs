@@ -13,6 +13,8 @@ use std::time::Duration;
 use pawl_sandbox::Cancel;
 use serde_json::{Value, json};
 
+pub(super) use self::anthropic::INPUT as ANTHROPIC_INPUT;
+pub(super) use self::responses::URL as OPENAI_URL;
 use self::tools::{ANSWER, Tool};
 use self::wire::Wire;
 use super::{Binding, Conversation, Message, Opened, Target};
@@ -30,6 +32,7 @@ const HISTORY: &str = "history.json";
 pub(super) static ANTHROPIC: Binding = Binding {
     settings: &["url", "key_env", "effort", "headers", "price", "max_tokens"],
     efforts: &anthropic::EFFORTS,
+    url_variable: "ANTHROPIC_BASE_URL",
     keys: |_| &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
     preflight: has_key,
     ..Binding::new("anthropic", Target::Model, open_anthropic)
@@ -38,13 +41,11 @@ pub(super) static ANTHROPIC: Binding = Binding {
 pub(super) static OPENAI: Binding = Binding {
     settings: &["url", "key_env", "effort", "headers", "price", "max_tokens", "api"],
     efforts: &responses::EFFORTS,
+    url_variable: "OPENAI_BASE_URL",
     keys: |_| &["OPENAI_API_KEY"],
     preflight: has_key,
     ..Binding::new("openai", Target::Model, open_openai)
 };
-
-pub(super) use self::anthropic::EFFORTS as ANTHROPIC_EFFORTS;
-pub(super) use self::responses::{EFFORTS as OPENAI_EFFORTS, URL as OPENAI_URL};
 
 /// One wire format.
 trait Dialect {
@@ -92,14 +93,14 @@ fn has_key(spec: &Spec, machine: &Machine) -> Result<(), Error> {
 }
 
 fn open_anthropic<'a>(call: &'a Call<'a>) -> Opened<'a> {
-    let base = call.spec.url(call.cx.machine, "ANTHROPIC_BASE_URL").unwrap_or(anthropic::URL);
+    let base = call.spec.url(call.cx.machine).unwrap_or(anthropic::URL);
     let url = format!("{}/v1/messages", base.trim_end_matches("/v1"));
     Http::open(call, Box::new(anthropic::Messages), Wire::new(call, &url, &[anthropic::VERSION])?)
 }
 
 /// OpenAI's own models take tools only through Responses; other servers mostly speak Chat Completions.
 fn open_openai<'a>(call: &'a Call<'a>) -> Opened<'a> {
-    let base = call.spec.url(call.cx.machine, "OPENAI_BASE_URL").unwrap_or(OPENAI_URL);
+    let base = call.spec.url(call.cx.machine).unwrap_or(OPENAI_URL);
     let is_openai = base == OPENAI_URL;
     let (dialect, path): (Box<dyn Dialect>, _) = match (call.spec.fields.api, is_openai) {
         (Some(Api::Responses), _) | (None, true) => (Box::new(responses::Responses), "responses"),

@@ -8,7 +8,7 @@ use crate::call::Call;
 use crate::{Failure, Usage};
 
 pub(crate) const URL: &str = "https://api.openai.com/v1";
-pub(crate) const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+pub(super) const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 
 pub(super) struct Responses;
 

@@ -1,6 +1,6 @@
 //! Posts one request and reads its stream of events, until it ends or the call must.
 
-use std::iter;
+use std::error::Error;
 use std::net::IpAddr;
 use std::time::{Duration, SystemTime};
 
@@ -86,7 +86,10 @@ impl Wire {
 
     async fn stream(&self, body: &Value, mut on_event: impl FnMut(Value)) -> Result<(), Failure> {
         let request = self.client.post(self.url.clone()).headers(self.headers.clone()).json(body);
-        let response = request.send().await.map_err(broken)?;
+        let response = request.send().await.map_err(|error| {
+            let host = self.url.origin().ascii_serialization();
+            Failure::Provider(format!("cannot reach {host}: {}", root_cause(&error)))
+        })?;
         if !response.status().is_success() {
             return Err(refusal(response).await);
         }
@@ -123,9 +126,12 @@ fn is_local(url: &Url) -> bool {
     host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
-fn broken(error: impl std::error::Error) -> Failure {
-    let causes = iter::successors(error.source(), |cause| cause.source());
-    Failure::Provider(causes.fold(error.to_string(), |text, cause| format!("{text}: {cause}")))
+fn broken(error: impl Error) -> Failure {
+    Failure::Provider(format!("the request broke off: {}", root_cause(&error)))
+}
+
+fn root_cause(error: &dyn Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
 async fn refusal(mut response: Response) -> Failure {
