@@ -85,3 +85,15 @@ fn a_run_that_was_not_accepted_serves_only_its_forks() {
     assert_eq!(calls(&accepted(&world, &["fork", "last", "--base", "HEAD"])), 2);
     world.pawl(&["fork", "last", "--from", "wrote"]).exits(2).says("did you mean `write`");
 }
+
+#[test]
+fn an_edited_command_is_asked_again() {
+    let world = World::new();
+    world.write("one.yaml", "{name: one, start: ask, nodes: {ask: {ask: Well?, next: end.accepted}}}");
+    let calls_with = |comment: &str| {
+        let program = world.write("../model.sh", &format!(r#"echo '{{"decision": "done"}}' # {comment}"#));
+        let model = format!("command:sh {}", program.display());
+        calls(&world.pawl(&["run", "one.yaml", "--model", &model, "--json"]).exits(0).json())
+    };
+    assert_eq!(["old", "old", "new"].map(calls_with), [1, 0, 1]);
+}

@@ -2,8 +2,10 @@
 
 #![allow(clippy::unwrap_used, unreachable_pub)]
 
+mod agents;
 mod applying;
 mod attestations;
+mod bindings;
 mod checks;
 mod confinement;
 mod crashes;
