@@ -12,7 +12,7 @@ use crate::environment::{self, Variables};
 use crate::linux;
 use crate::{Backend, Cancel, Child, Error, Finished, keeper, toolchains};
 
-/// What a process may see and change, beyond the system and the toolchains on its `PATH`.
+/// What a process may see and change, beyond the system and the toolchains on the host's `PATH`.
 ///
 /// Paths are absolute, and all but `work` appear where they are. Of two that nest, the inner one decides,
 /// except that Landlock cannot restrict a path inside a writable one. A listed path need not exist.
@@ -120,15 +120,18 @@ impl Jail {
     ///
     /// It is the host's, with what lies under `appears_at`, such as an activated `.venv`, moved to `work`.
     pub fn search_path(&self) -> String {
-        if let Some(path) = self.env.get("PATH") {
-            return path.clone();
-        }
+        let joined = || {
+            self.host_folders().iter().map(|folder| folder.to_string_lossy()).collect::<Vec<_>>().join(":")
+        };
+        self.env.get("PATH").cloned().unwrap_or_else(joined)
+    }
+
+    fn host_folders(&self) -> Vec<PathBuf> {
         let host = env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
         let origin = self.appears_at.as_deref().unwrap_or(&self.work);
         // A relative entry would let a file in `work` stand in for any program.
         let folders = env::split_paths(&host).filter(|folder| folder.is_absolute());
-        let folders = folders.map(|folder| moved(&folder, origin, self.cwd()).to_string_lossy().into_owned());
-        folders.collect::<Vec<_>>().join(":")
+        folders.map(|folder| moved(&folder, origin, self.cwd())).collect()
     }
 
     /// Runs a process to its end.
@@ -197,7 +200,8 @@ impl Jail {
             !self.write.iter().chain([&self.home]).any(|own| path.starts_with(own))
                 && !path.starts_with(self.cwd())
         };
-        let found = toolchains::find(folders.iter().filter(fixed), Some(&program).filter(fixed));
+        // Only the user's own `PATH` grants anything, since a repository can set the process's.
+        let found = toolchains::find(self.host_folders().iter().filter(fixed), Some(&program).filter(fixed));
         let mut env = environment::inherited(self.network);
         let mut tools = found.paths;
         tools.extend(environment::certificates(&env));

@@ -13,7 +13,8 @@ mod jail;
 mod keeper;
 #[cfg(target_os = "linux")]
 mod linux;
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
+#[cfg(target_os = "linux")]
 mod tests;
 mod toolchains;
 

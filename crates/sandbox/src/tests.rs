@@ -207,6 +207,10 @@ fn only_what_is_granted_can_be_read_or_changed() {
             scene.cannot(&format!("cat {file}"));
         }
         scene.cannot("ln -s $ROOT/secret/token link && cat link");
+        let path = format!("{}:/usr/bin:/bin", scene.at("secret").display());
+        let widened = Process { env: [("PATH".into(), path)].into(), ..shell("cat $ROOT/secret/token") };
+        assert_eq!(scene.jail.run(&widened, &Cancel::default()).unwrap().stdout, "");
+        assert!(crate::needs_of(&scene.at("secret/token")).is_empty());
         scene.cannot("echo changed > $ROOT/tools/manual");
         scene.cannot("rm $ROOT/tools/manual");
         scene.sh(

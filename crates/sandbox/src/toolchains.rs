@@ -127,10 +127,15 @@ impl Search {
     }
 
     fn program(&mut self, program: &Path, links: usize) {
+        let program = &plain(program);
+        if which::which(program).is_err() {
+            return;
+        }
+        let is_prefixed = |folder: &Path| folder.ends_with("bin") && !folder.parent().is_some_and(holds_home);
         let packages = program.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
         match (packages, program.parent()) {
             (Some(packages), _) => drop(self.grant(packages)),
-            (None, Some(folder)) if folder.ends_with("bin") && !self.paths.contains(folder) => {
+            (None, Some(folder)) if is_prefixed(folder) && !self.paths.contains(folder) => {
                 self.folder(folder)
             }
             (None, _) => drop(self.grant(program)),
@@ -144,7 +149,7 @@ impl Search {
             let target = plain(&folder.join(target));
             if is_system(&target) && is_system(link) || target.starts_with("/etc/alternatives") {
                 self.follow(&target, links - 1);
-            } else if target.is_file() {
+            } else {
                 self.program(&target, links - 1);
             }
         }
@@ -182,7 +187,7 @@ fn plain(path: &Path) -> PathBuf {
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::symlink;
+    use std::os::unix::fs::{PermissionsExt, symlink};
 
     use super::*;
 
@@ -205,6 +210,7 @@ mod tests {
         ] {
             fs::create_dir_all(at(file).parent().unwrap()).unwrap();
             fs::write(at(file), "").unwrap();
+            fs::set_permissions(at(file), fs::Permissions::from_mode(0o755)).unwrap();
         }
         symlink("../share/pipx/ruff/bin/ruff", at(".local/bin/ruff")).unwrap();
         symlink(at(".local/share/uv/python/bin/python3"), at(".local/share/pipx/ruff/bin/python")).unwrap();

@@ -45,8 +45,10 @@ pub enum Forward {
 #[derive(Clone, Copy, Debug)]
 pub struct PullRequest<'a> {
     pub branch: &'a str,
-    /// The branch to merge into. None for the repository's default.
-    pub base: Option<&'a str>,
+    /// The commit that the work grew from.
+    pub start: &'a Oid,
+    /// The branch that the user was on.
+    pub own_branch: Option<&'a str>,
     pub title: &'a str,
     pub body: &'a str,
 }
@@ -172,7 +174,7 @@ impl Repo {
 
     /// Pushes a branch and opens a pull request for it, unless it has one. Returns its address.
     pub fn open_pull_request(&self, request: PullRequest<'_>, cancel: &Cancel) -> Result<String, Error> {
-        let PullRequest { branch, base, title, body } = request;
+        let PullRequest { branch, start, own_branch, title, body } = request;
         let remote = self.remote()?;
         let refspec = format!("refs/heads/{branch}:refs/heads/{branch}");
         self.online(&["git", "push", "--quiet", "--", &remote, &refspec], "", cancel)?;
@@ -182,9 +184,22 @@ impl Repo {
             return Ok(address.into());
         }
         let mut create = vec!["gh", "pr", "create", "--head", branch, "--title", title, "--body-file", "-"];
-        let base = base.filter(|base| self.resolve(&format!("refs/remotes/{remote}/{base}")).is_ok());
-        create.extend(base.into_iter().flat_map(|base| ["--base", base]));
+        let base = self.base_on(&remote, start, own_branch)?;
+        create.extend(base.as_deref().into_iter().flat_map(|base| ["--base", base]));
         Ok(self.online(&create, body, cancel)?.lines().last().unwrap_or_default().into())
+    }
+
+    /// The branch of `remote` that work on `start` belongs in. None leaves it to the repository's default.
+    fn base_on(&self, remote: &str, start: &Oid, own: Option<&str>) -> Result<Option<String>, Error> {
+        if let Some(own) = own
+            && self.resolve(&format!("refs/remotes/{remote}/{own}")).is_ok()
+            && self.contains(&format!("refs/heads/{own}"), start)?
+        {
+            return Ok(Some(own.into()));
+        }
+        let there = ["for-each-ref", "--format=%(refname:lstrip=3)", "--points-at", start.as_str()];
+        let there = self.git().args(there).args([format!("refs/remotes/{remote}")]).line()?;
+        Ok(Some(there).filter(|there| there.lines().count() == 1 && there != "HEAD"))
     }
 
     pub(super) fn contains(&self, name: &str, commit: &Oid) -> Result<bool, Error> {

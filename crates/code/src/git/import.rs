@@ -11,7 +11,9 @@ use pawl_evidence::{Oid, Rev, Scope};
 
 use super::command::{Git, records, terminated, text};
 use super::objects::Draft;
+use super::shares::globs;
 use super::work_tree::DROPPINGS;
+use super::workspace::Survey;
 use super::{Mirror, Repo, Workspace, disk};
 use crate::Error;
 use crate::error::At;
@@ -54,7 +56,8 @@ impl Workspace {
 
         let chosen = start.head.or(start.base);
         let at_head = chosen.is_none() || self.repo.resolve("HEAD").is_ok_and(|current| current == head);
-        let uncommitted = if at_head { self.uncommitted()? } else { Vec::new() };
+        let survey = self.survey(true)?;
+        let uncommitted = if at_head { uncommitted(&survey) } else { Vec::new() };
         let mut notes = Vec::new();
         if start.dirty && !at_head {
             return Err(Error::DirtyElsewhere(chosen.unwrap_or_default().into()));
@@ -84,20 +87,6 @@ impl Workspace {
         self.mirror.import(&self.repo, &head)?;
         self.survey(true)?;
         self.import_uncommitted(&head)
-    }
-
-    /// What the user has changed or added, apart from shares, tools' droppings and pawl's own folder.
-    fn uncommitted(&self) -> Result<Vec<String>, Error> {
-        let survey = self.survey(true)?;
-        let droppings = super::shares::globs(
-            DROPPINGS.iter().map(|pattern| format!("**/{}", pattern.trim_end_matches('/'))),
-        );
-        let is_work = |path: &&String| {
-            let path = path.trim_end_matches('/');
-            !droppings.is_match(path) && !survey.shares.iter().any(|share| share.path == path)
-        };
-        let paths = survey.status.changed.iter().chain(survey.status.untracked.iter().filter(is_work));
-        Ok(paths.filter(|path| !path.starts_with(".pawl/")).cloned().collect())
     }
 
     /// Commits the working folder on top of `head`, with the user's filters but pawl's index and objects.
@@ -200,4 +189,15 @@ pub(super) fn fetch(git: Git, source: &Path) -> Git {
         .args(["fetch"])
         .args(quietly)
         .args([source])
+}
+
+/// What the user has changed or added, apart from shares, tools' droppings and pawl's own folder.
+fn uncommitted(survey: &Survey) -> Vec<String> {
+    let droppings = globs(DROPPINGS.iter().map(|pattern| format!("**/{}", pattern.trim_end_matches('/'))));
+    let is_work = |path: &&String| {
+        let path = path.trim_end_matches('/');
+        !droppings.is_match(path) && !survey.shares.iter().any(|share| share.path == path)
+    };
+    let paths = survey.status.changed.iter().chain(survey.status.untracked.iter().filter(is_work));
+    paths.filter(|path| !path.starts_with(".pawl/")).cloned().collect()
 }

@@ -10,7 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, io, mem, ptr};
+use std::{fs, io, mem, ptr};
 
 use landlock::AccessFs;
 use libc::c_ulong;
@@ -63,9 +63,9 @@ impl Namespaces {
         for shared in ["/dev/shm", "/tmp"].map(Path::new) {
             let in_use = granted().any(|path| path.canonicalize().is_ok_and(|path| path.starts_with(shared)));
             if shared.is_dir() && !in_use {
-                if env::temp_dir() == shared {
-                    // `TMPDIR` must still be there once its parent is covered.
-                    std::fs::create_dir(temporary.join(temporary.file_name().unwrap_or_default()))?;
+                if let Ok(inside) = temporary.strip_prefix(shared) {
+                    // `TMPDIR` must still be there once the folder around it is covered.
+                    fs::create_dir_all(temporary.join(inside))?;
                 }
                 namespaces.binds.push((text(temporary)?, text(shared)?));
             }

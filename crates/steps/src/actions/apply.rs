@@ -99,7 +99,8 @@ pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
         let unpushed =
             unpushed.map(|why| format!("; the attestation was not pushed: {why}")).unwrap_or_default();
         let (title, body) = (subject(&message), account(cx, scope, &message));
-        let request = PullRequest { branch, base: own_branch, title: &title, body: &body };
+        let request =
+            PullRequest { branch, start: &intent.delivery.start, own_branch, title: &title, body: &body };
         let url = repo.open_pull_request(request, cx.io.cancel())?;
         return Ok(done("applied", branch, Some(url.clone()), format!("branch {branch}, {url}{unpushed}")));
     }

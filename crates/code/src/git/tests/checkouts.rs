@@ -82,7 +82,7 @@ fn nothing_left_in_a_checkout_runs_in_a_snapshot() {
     let mut checkout = workspace.take(&base, Purpose::Agent);
     checkout.sh(r#"git config filter.x.clean 'touch ran; cat'; git config core.fsmonitor 'touch ran'
         mkdir .git/hooks; printf '#!/bin/sh\ntouch ran' > .git/hooks/post-index-change; chmod +x .git/hooks/*
-        echo '* filter=x' > .gitattributes; echo b > a; mkdir __pycache__; touch __pycache__/a.pyc"#);
+        echo '* filter=x' > .gitattributes; echo b > a; mkdir __pycache__; touch __pycache__/a.pyc; ln -s . .venv"#);
     let rev = checkout.snapshot("Change").unwrap();
     assert_eq!(workspace.mirror.changed_paths(&base, &rev).unwrap(), [".gitattributes", "a"]);
     assert!(!checkout.path().join("ran").exists());
