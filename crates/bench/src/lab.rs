@@ -1,8 +1,12 @@
 //! An engine with its default settings, on the disk under test, and an opaque action that counts.
 
 use std::error::Error;
+use std::io::{BufRead, BufReader};
 use std::path::Path;
+use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+use std::{env, fs};
 
 use pawl_core::Done;
 use pawl_engine::{Cancel, Engine, Home};
@@ -41,7 +45,38 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 /// A folder under `PEERS_DATA` or `/var/tmp`. `/tmp` is often in memory, where a sync is free.
 pub(crate) fn folder() -> Result<TempDir> {
-    Ok(TempDir::new_in(std::env::var_os("PEERS_DATA").unwrap_or("/var/tmp".into()))?)
+    Ok(TempDir::new_in(env::var_os("PEERS_DATA").unwrap_or("/var/tmp".into()))?)
+}
+
+/// A report, as the process that made it has it, or as the one that waited for it does, with how long that took.
+pub(crate) enum Apart {
+    Inside(Value),
+    Outside(Value, Duration),
+}
+
+/// Does the benchmark `name`'s `work` in a new process on an empty home, and adds that process's peak memory.
+pub(crate) fn apart(name: &str, work: impl FnOnce(&Path) -> Result<Value>) -> Result<Apart> {
+    const HOME: &str = "PAWL_BENCH_HOME";
+    if let Some(home) = env::var_os(HOME) {
+        let mut report = work(home.as_ref())?;
+        report["peak_rss_mb"] = peak_rss_kb().map(|kb| (kb + 512) / 1024).into();
+        return Ok(Apart::Inside(report));
+    }
+    let (home, mut line) = (folder()?, String::new());
+    let mut command = Command::new(env::current_exe()?);
+    let began = Instant::now();
+    let mut child = command.arg(name).env(HOME, home.path()).stdout(Stdio::piped()).spawn()?;
+    BufReader::new(child.stdout.take().ok_or("no output")?).read_line(&mut line)?;
+    let whole = began.elapsed();
+    if !child.wait()?.success() {
+        return Err(format!("{name} failed").into());
+    }
+    Ok(Apart::Outside(serde_json::from_str(&line)?, whole))
+}
+
+fn peak_rss_kb() -> Option<u64> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()
 }
 
 pub(crate) fn open(folder: &Path) -> Result<Engine> {
@@ -76,6 +111,7 @@ pub(crate) fn check(text: &str) -> Result<Checked> {
 /// Starts `runs` runs at once, drives them until they rest, and gives their ids.
 pub(crate) fn run(engine: &Engine, workflow: &Checked, inputs: &Value, runs: usize) -> Result<Vec<String>> {
     let mut request = engine.request(workflow.clone());
+    request.options.cwd = engine.home().data().into();
     request.inputs = inputs.as_object().cloned().unwrap_or_default();
     let started = engine.start_all(vec![request; runs], &Cancel::default(), &|_| {})?;
     let ids: Vec<_> = started.into_iter().map(|run| run.id).collect();

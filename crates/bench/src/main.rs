@@ -27,6 +27,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("cold", throughput::cold),
     ("runs", store::runs),
     ("resume", store::resume),
+    ("flood", store::flood),
     ("simulation", store::simulation),
     ("ready", ledger::ready),
     ("sandbox", sandbox::run),

@@ -1,4 +1,4 @@
-//! Large stores, long runs, and the simulation at length.
+//! Large stores, long runs, a flood of output, and the simulation at length.
 
 use std::error::Error;
 use std::time::Instant;
@@ -7,7 +7,7 @@ use pawl_engine::{Cancel, Reply, Tally, simulate};
 use serde_json::json;
 
 use crate::Figures;
-use crate::lab::{self, SEQUENCE};
+use crate::lab::{self, Apart, SEQUENCE};
 
 const STORED_RUNS: usize = 10_000;
 
@@ -58,6 +58,24 @@ pub(crate) fn resume() -> Figures {
         return Err(format!("the run is {} after {} events", view.summary.status, view.events).into());
     }
     Ok(json!({"events": view.events, "commits": engine.sequence()?, "resume_ms": ms}))
+}
+
+/// Runs a command that prints 10 GB, half as short lines on one stream and half as one line on the other.
+pub(crate) fn flood() -> Figures {
+    const FLOOD: &str = "
+name: flood
+start: print
+nodes:
+  print: {run: yes a line of text | head -c 5000000000; head -c 5000000000 /dev/zero >&2, next: end.accepted}";
+    let (Apart::Inside(report) | Apart::Outside(report, _)) = lab::apart("flood", |home| {
+        let (engine, began) = (lab::open(home)?, Instant::now());
+        let view = engine.show(&lab::run(&engine, &lab::check(FLOOD)?, &json!({}), 1)?[0])?;
+        match view.summary.end.as_deref() {
+            Some("accepted") => Ok(json!({"printed_gb": 10, "seconds": began.elapsed().as_secs()})),
+            _ => Err(format!("the run did not finish: {}", json!(view.waits)).into()),
+        }
+    })?;
+    Ok(report)
 }
 
 /// Runs `PAWL_SCHEDULES` schedules (1,000), from the seed `PAWL_SEED` (0).

@@ -1,21 +1,13 @@
 //! The four workloads on which durable workflow engines are compared.
-//!
-//! Each runs in a process of its own on an empty home, so that its memory is its own.
 
-use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::{Command, Stdio};
 use std::sync::atomic::Ordering;
 use std::time::Instant;
-use std::{env, fs};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::Figures;
-use crate::lab::{self, EXECUTED, PARALLEL, SEQUENCE};
-
-/// Set in the process that does the work, to its home.
-const HOME: &str = "PAWL_BENCH_HOME";
+use crate::lab::{self, Apart, EXECUTED, PARALLEL, SEQUENCE};
 
 struct Workload {
     name: &'static str,
@@ -46,22 +38,10 @@ pub(crate) fn cold() -> Figures {
 
 impl Workload {
     fn measure(&self) -> Figures {
-        if let Some(home) = env::var_os(HOME) {
-            return self.work(home.as_ref());
-        }
-        let (home, mut line) = (lab::folder()?, String::new());
-        let began = Instant::now();
-        let mut child = Command::new(env::current_exe()?)
-            .arg(self.name)
-            .env(HOME, home.path())
-            .stdout(Stdio::piped())
-            .spawn()?;
-        BufReader::new(child.stdout.take().ok_or("no output")?).read_line(&mut line)?;
-        let whole = began.elapsed().as_secs_f64();
-        if !child.wait()?.success() {
-            return Err(format!("{} failed", self.name).into());
-        }
-        let report: Value = serde_json::from_str(&line)?;
+        let (report, whole) = match lab::apart(self.name, |home| self.work(home))? {
+            Apart::Inside(report) => return Ok(report),
+            Apart::Outside(report, whole) => (report, whole.as_secs_f64()),
+        };
         let seconds =
             if self.name == "cold" { whole } else { report["seconds"].as_f64().ok_or("no time")? };
         let steps = self.runs * self.steps;
@@ -96,11 +76,6 @@ impl Workload {
         if counts.iter().any(|count| *count != self.steps) || executed != (self.runs * self.steps) as u64 {
             return Err(format!("{executed} steps ran, and the runs counted to {counts:?}").into());
         }
-        Ok(json!({"seconds": seconds, "peak_rss_mb": peak_rss_kb().map(|kb| (kb + 512) / 1024)}))
+        Ok(json!({"seconds": seconds}))
     }
-}
-
-fn peak_rss_kb() -> Option<u64> {
-    let status = fs::read_to_string("/proc/self/status").ok()?;
-    status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()
 }
