@@ -66,7 +66,7 @@ impl Engine {
         if garbage.job.is_none() {
             Workspace::sweep(self.home().cache())?;
         }
-        // The cache names the logs of the runs that filled it, and would keep them alive.
+        // What a run has cached goes with that run. The rest is baselines, which can be taken again.
         let is_alone = self.inner.presence.is_alone() && self.inner.scheduler.lock().is_idle();
         if is_alone {
             self.inner.store.write(|tx| tx.clear(CACHE))?;

@@ -1,7 +1,9 @@
 //! The store as a step sees it.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use pawl_core::{Fault, FaultKind, Report, Verdict};
 use pawl_evidence::{Attestation, Digest, Record, Scope};
 use pawl_sandbox::Cancel;
 use pawl_steps::{Host, HostError, Put, Row, Shelf};
@@ -27,23 +29,49 @@ pub(crate) struct StoreHost<'a, P> {
     job: Option<&'a Job>,
     /// How many rows the attempt has put.
     puts: AtomicU64,
+    /// Set once a write has found the disk full.
+    full: OnceLock<pawl_store::Error>,
 }
 
 impl Engine {
     /// A host for work outside any run, such as taking a baseline.
     pub fn host<'a>(&'a self, cancel: &'a Cancel, progress: &'a (dyn Fn(&str) + Sync)) -> impl Host + 'a {
-        StoreHost { store: &self.inner.store, cancel, progress, job: None, puts: 0.into() }
+        StoreHost::new(&self.inner.store, cancel, progress, None)
     }
 }
 
 impl Inner {
-    pub(crate) fn host<'a>(&'a self, job: &'a Job) -> impl Host + 'a {
-        let progress = move |line: &str| self.progress.say(job, line);
-        StoreHost { store: &self.store, cancel: &job.cancel, progress, job: Some(job), puts: 0.into() }
+    /// Carries out a claimed attempt, and gives a report that is fit to store.
+    pub(crate) fn perform(&self, job: &Job) -> Report {
+        let fault = |kind, cause: String| Verdict::Fault(Fault::new(kind, cause));
+        let host =
+            StoreHost::new(&self.store, &job.cancel, |line: &str| self.progress.say(job, line), Some(job));
+        let mut report = match job.pins.setup(&self.store, &job.run) {
+            Ok(setup) => self.steps.perform(&setup, &job.attempt, &host),
+            Err(error) => fault(FaultKind::Internal, error.to_string()).into(),
+        };
+        self.progress.end(job);
+        match (&report.verdict, host.full.get()) {
+            // Another attempt would pay for its model call, and then meet the same disk.
+            (Verdict::Fault(_), Some(full)) => {
+                report.verdict = pawl_steps::Error::configuration(full).with_hint(full.hint()).into();
+            }
+            (Verdict::Done(done), _) => {
+                if let Err(cause) = limits::check("the output", &done.output) {
+                    report.verdict = fault(FaultKind::Policy, cause);
+                }
+            }
+            _ => {}
+        }
+        report
     }
 }
 
-impl<P> StoreHost<'_, P> {
+impl<'a, P> StoreHost<'a, P> {
+    fn new(store: &'a Store, cancel: &'a Cancel, progress: P, job: Option<&'a Job>) -> Self {
+        Self { store, cancel, progress, job, puts: 0.into(), full: OnceLock::new() }
+    }
+
     fn job(&self) -> Result<(&Job, Memos<'_>)> {
         let job = self.job.ok_or("only an attempt of a run can keep this")?;
         Ok((job, Memos { run: &job.run, key: job.key, attempt: job.attempt.id }))
@@ -57,9 +85,13 @@ impl<P> StoreHost<'_, P> {
                 return Err("another process has taken this attempt over".into());
             }
             work(tx).inspect(|_| crash_point("before", name))
-        })?;
-        crash_point("after", name);
-        Ok(value)
+        });
+        match value.as_ref().map_err(|error| error.downcast_ref()) {
+            Ok(_) => crash_point("after", name),
+            Err(Some(full @ pawl_store::Error::Full(_))) => drop(self.full.set(full.clone())),
+            Err(_) => {}
+        }
+        value
     }
 
     /// An answer from a run that this one is a fork of, or else from the latest that was accepted.
@@ -109,7 +141,8 @@ impl<P: Fn(&str) + Sync> Host for StoreHost<'_, P> {
         let (name, body) = (Digest::of(key), serde_json::to_vec(value)?);
         match shelf {
             Shelf::Memo => self.write("memo", |tx| Ok(self.job()?.1.set(tx, name.as_str(), &body)?)),
-            Shelf::Cache => self.write("cache", |tx| Ok(tx.set(CACHE, name.as_str(), None, &body)?)),
+            Shelf::Cache => self
+                .write("cache", |tx| Ok(tx.set(CACHE, name.as_str(), self.job.map(|job| job.key), &body)?)),
             Shelf::Journal => self.write("journal", |tx| {
                 let job = self.job()?.0;
                 Ok(tx.set(JOURNAL, &format!("{name}/{}", job.run), Some(job.key), &body)?)

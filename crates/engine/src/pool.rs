@@ -12,10 +12,8 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use pawl_core::{Fault, FaultKind, Verdict};
 
 use crate::engine::Inner;
-use crate::limits;
 use crate::schedule::{Finished, Job};
 
 const MAX_THREADS: usize = 1024;
@@ -93,7 +91,10 @@ impl Inner {
         while !state.is_closed {
             if let Some(job) = state.jobs.pop_front() {
                 self.summon(&mut state);
-                let finished = MutexGuard::unlocked(&mut state, || self.perform(job));
+                let finished = MutexGuard::unlocked(&mut state, move || {
+                    let report = self.perform(&job);
+                    Finished { run: job.run, attempt: job.attempt.id, report }
+                });
                 state.results.push(finished);
             } else if !state.results.is_empty() && !state.is_committing {
                 state.is_committing = true;
@@ -108,19 +109,5 @@ impl Inner {
                 state.is_coming = false;
             }
         }
-    }
-
-    fn perform(&self, job: Job) -> Finished {
-        let mut report = match job.pins.setup(&self.store, &job.run) {
-            Ok(setup) => self.steps.perform(&setup, &job.attempt, &self.host(&job)),
-            Err(error) => Verdict::Fault(Fault::new(FaultKind::Internal, error)).into(),
-        };
-        if let Verdict::Done(done) = &report.verdict
-            && let Err(cause) = limits::check("the output", &done.output)
-        {
-            report.verdict = Verdict::Fault(Fault::new(FaultKind::Policy, cause));
-        }
-        self.progress.end(&job);
-        Finished { run: job.run, attempt: job.attempt.id, report }
     }
 }

@@ -19,8 +19,10 @@ const PINS: &str = "pins";
 pub(crate) const WAITING: &str = "waiting";
 /// How many batches are in memory at once while a run is read.
 const PAGE: u64 = 256;
-/// How many workflows, and how many runs that nobody drives, stay in memory.
-const KEPT: usize = 32;
+/// How much stays in memory while nobody needs it. The latest run stays whatever its size.
+const KEPT_WORKFLOWS: usize = 32;
+const KEPT_RUNS: usize = 256;
+const KEPT_EVENTS: u64 = 20_000;
 
 /// What a run fixed at its start, besides what its first event holds.
 #[derive(Debug, Serialize, Deserialize)]
@@ -219,7 +221,13 @@ impl Library {
     /// Takes back a run, all of whose events are committed.
     pub(crate) fn put_back(&self, loaded: Loaded) {
         let mut runs = self.runs.lock();
-        runs.truncate(KEPT - 1);
+        let mut events = loaded.length;
+        let fitting = runs.iter().take(KEPT_RUNS - 1).take_while(|kept| {
+            events += kept.length;
+            events <= KEPT_EVENTS
+        });
+        let fitting = fitting.count();
+        runs.truncate(fitting);
         runs.push_front(loaded);
     }
 
@@ -238,7 +246,7 @@ impl Library {
     /// Keeps a workflow under the digest of its bundle.
     pub(crate) fn remember(&self, digest: &Digest, workflow: &Arc<Workflow>) {
         let mut workflows = self.workflows.lock();
-        if workflows.len() >= KEPT {
+        if workflows.len() >= KEPT_WORKFLOWS {
             workflows.clear();
         }
         workflows.insert(digest.clone(), workflow.clone());

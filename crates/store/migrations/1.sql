@@ -25,9 +25,11 @@ CREATE TABLE events (
 );
 
 CREATE TABLE blobs (
-    digest TEXT PRIMARY KEY,
+    digest TEXT NOT NULL,
+    part BIGINT NOT NULL,
     at BIGINT NOT NULL,
-    body BYTES NOT NULL
+    body BYTES NOT NULL,
+    PRIMARY KEY (digest, part)
 );
 
 -- An entry that names a `run` is deleted with it.

@@ -60,9 +60,9 @@ impl Tx<'_> {
         self.execute("DELETE FROM entries WHERE space = $1 AND name = $2", &[space.into(), name.into()])
     }
 
-    /// Deletes every entry of a space.
+    /// Deletes the entries of a space that belong to no run.
     pub fn clear(&self, space: &str) -> Result<()> {
-        self.execute("DELETE FROM entries WHERE space = $1", &[space.into()])
+        self.execute("DELETE FROM entries WHERE space = $1 AND run IS NULL", &[space.into()])
     }
 
     /// Hands over every version of every entry, or why it cannot be read.

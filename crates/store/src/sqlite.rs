@@ -88,7 +88,8 @@ impl Connection for Sqlite {
     }
 
     fn version(&self) -> Result<u32> {
-        let version = self.db.query_row("PRAGMA user_version", [], |row| row.get(0));
+        let version = self.db.prepare_cached("PRAGMA user_version");
+        let version = version.and_then(|mut statement| statement.query_row([], |row| row.get(0)));
         version.map_err(|error| classify(&self.path, &error))
     }
 

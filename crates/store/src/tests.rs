@@ -199,3 +199,16 @@ fn deleting_a_run_takes_its_entries_and_frees_no_sequence_number() {
     let feed = store.read(|tx| tx.feed(0, 10)).unwrap();
     assert_eq!(feed.iter().map(|batch| (batch.sequence, &*batch.run)).collect::<Vec<_>>(), [(3, "b")]);
 }
+
+#[test]
+fn a_blob_comes_back_whole_or_not_at_all() {
+    let store = Store::in_memory().unwrap();
+    for size in [0, 1 << 20, (1 << 20) + 1] {
+        let (digest, bytes) = (size.to_string(), vec![7; size]);
+        store.write(|tx| tx.put_blob(&digest, &bytes, 0)).unwrap();
+        assert!(store.read(|tx| tx.blob(&digest)) == Ok(Some(bytes)), "{size} bytes");
+    }
+    sql(&store, "DELETE FROM blobs WHERE part = 1");
+    assert_eq!(store.read(|tx| tx.blob("1048577")), Err(Error::Damaged("blobs/1048577/1".into())));
+    assert_eq!(store.read(|tx| tx.blob("other")), Ok(None));
+}

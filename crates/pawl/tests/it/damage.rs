@@ -44,10 +44,10 @@ fn a_full_disk_stops_the_run_until_there_is_room() {
         fill 0;    "$0" answer last approve -q; echo "no room: $?"
         fill 200K; "$0" answer last approve -q >&2; echo "too little room: $?"
         rm ../small/filler
-        "$0" resume last -q >&2 || "$0" answer last retry -q >&2; echo "room: $?""#;
+        "$0" answer last retry -q >&2; echo "room: $?""#;
     let ran = need!(with_own_mounts(&waiting(), script)).says("is full").says("Free some space");
-    assert!(ran.stdout.starts_with("no room: 4\ntoo little room: "), "{}", ran.all());
-    assert!(!ran.stdout.contains("little room: 0") && ran.stdout.ends_with("\nroom: 0\n"), "{}", ran.all());
+    assert_eq!(ran.stdout, "no room: 4\ntoo little room: 3\nroom: 0\n", "{}", ran.all());
+    ran.says("work is blocked: configuration: the disk that holds");
 }
 
 #[test]
