@@ -64,8 +64,7 @@ fn the_users_repository_gains_one_branch_at_the_approval_and_is_otherwise_untouc
     world.git(&["add", "staged.txt"]);
     world.write("notes.txt", "edited\n");
     let state = || {
-        let list =
-            "find . -type f ! -path './.git/objects/*' ! -path '*/heads/pawl/*' ! -path '*/notes/pawl' | sort | xargs cksum";
+        let list = "find . -type f ! -path './.git/objects/*' ! -path '*/heads/pawl/*' ! -path '*/notes/pawl' | sort | xargs cksum";
         Ran::from(&mut world.command("sh", &["-c", list])).exits(0).stdout
     };
     let (before, objects) = (state(), world.git(&["count-objects", "-v"]));

@@ -131,7 +131,7 @@ impl Fix {
     }
 
     /// Whether pawl got as far as the point, and died there.
-    fn crash_at(&mut self, point: &str) -> bool {
+    pub fn crash_at(&mut self, point: &str) -> bool {
         while let Some(command) = self.next() {
             let ran = Ran::from(self.world.pawl_command(command).env("PAWL_CRASH_AT", point));
             if ran.code == -1 {

@@ -17,6 +17,7 @@ mod mcp;
 mod operating;
 mod projects;
 mod races;
+mod sample;
 mod symbols;
 mod usage;
 mod world;
