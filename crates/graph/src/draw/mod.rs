@@ -2,6 +2,7 @@
 
 mod svg;
 mod text;
+mod tracks;
 
 use indexmap::IndexMap;
 

@@ -5,9 +5,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use dugong::graphlib::{Graph, GraphOptions};
-use dugong::{EdgeLabel, GraphLabel, NodeLabel, Point};
+use dugong::graphlib::{EdgeKey, Graph, GraphOptions};
+use dugong::{EdgeLabel, GraphLabel, NodeLabel};
 
+use super::tracks::{Layout, Line, Tracks};
 use super::{Arrow, Diagram, Place, details};
 use crate::{Kind, Workflow};
 
@@ -64,11 +65,12 @@ pub fn svg(workflow: &Workflow, overlay: &Overlay) -> Result<String, Undrawable>
 "#,
         escape(&workflow.name)
     );
+    let tracks = Tracks::new(&layout);
     for (at, (arrow, outcomes)) in picture.diagram.arrows.iter().enumerate() {
         let [from, to] = picture.downward(arrow);
-        svg.extend(
-            layout.edge(&from, &to, Some(&at.to_string())).map(|laid| picture.arrow(arrow, outcomes, laid)),
-        );
+        let key = EdgeKey::new(from, to, Some(at.to_string()));
+        let laid = layout.edge_by_key(&key).zip(tracks.line(&key, arrow.back));
+        svg.extend(laid.map(|(laid, line)| picture.arrow(arrow, outcomes, laid, &line)));
     }
     for (at, place) in picture.diagram.places.iter().enumerate() {
         svg.extend(layout.node(&at.to_string()).map(|laid| picture.place(place, laid)));
@@ -83,9 +85,9 @@ struct Picture<'a> {
 }
 
 impl Picture<'_> {
-    fn lay_out(&self) -> Result<Graph<NodeLabel, EdgeLabel, GraphLabel>, Undrawable> {
+    fn lay_out(&self) -> Result<Layout, Undrawable> {
         let mut graph = Graph::new(GraphOptions { multigraph: true, ..GraphOptions::default() });
-        let spacing = GraphLabel { nodesep: 28.0, ranksep: 34.0, edgesep: 22.0, ..GraphLabel::default() };
+        let spacing = GraphLabel { nodesep: 28.0, ranksep: 48.0, edgesep: 22.0, ..GraphLabel::default() };
         graph.set_graph(GraphLabel { marginx: 16.0, marginy: 16.0, ..spacing });
         for (at, place) in self.diagram.places.iter().enumerate() {
             let (title, lines) = (place.title(self.workflow), self.lines(place));
@@ -177,21 +179,15 @@ impl Picture<'_> {
         }
     }
 
-    fn arrow(&self, arrow: &Arrow, outcomes: &[&str], laid: &EdgeLabel) -> String {
+    fn arrow(&self, arrow: &Arrow, outcomes: &[&str], laid: &EdgeLabel, Line { path, tip }: &Line) -> String {
         let [from, to] = [&arrow.from, &arrow.to].map(|place| place.title(self.workflow));
         let was_taken = |outcome: &&str| self.overlay.taken.contains(&(from.clone(), (*outcome).to_owned()));
         let taken = !arrow.spent && outcomes.iter().any(was_taken);
         let classes = [(true, "edge"), (arrow.back, "back"), (arrow.spent, "spent"), (taken, "taken")];
         let classes: Vec<_> = classes.into_iter().filter_map(|(has, class)| has.then_some(class)).collect();
         let (colour, dashes) = if arrow.back { (LOOP, r#" stroke-dasharray="5 3""#) } else { (FAINT, "") };
-        let mut points = laid.points.clone();
-        if arrow.back {
-            points.reverse();
-        }
         let mut body = format!(
-            r#"<path d="{}" fill="none" stroke="{colour}"{dashes}/><polygon points="{}" fill="{colour}"/>"#,
-            curve(&points),
-            tip(&points)
+            r#"<path d="{path}" fill="none" stroke="{colour}"{dashes}/><polygon points="{tip}" fill="{colour}"/>"#
         );
         if let Some((x, y)) = laid.x.zip(laid.y).filter(|_| !outcomes.is_empty()) {
             let (left, top) = (x - laid.width / 2.0, y - laid.height / 2.0);
@@ -221,33 +217,6 @@ fn text_lines(lines: &[String], class: &str, x: f64, first: f64, colour: &str) -
         format!(r#"<text class="{class}" x="{x:.1}" y="{y:.1}" fill="{colour}">{}</text>"#, escape(line))
     };
     lines.iter().enumerate().map(line).collect()
-}
-
-/// A line through the points, with its corners rounded.
-fn curve(points: &[Point]) -> String {
-    let [first, .., last] = points else { return String::new() };
-    let near = |corner: Point, other: Point| {
-        let share = (14.0 / (other.x - corner.x).hypot(other.y - corner.y)).min(0.5);
-        format!(
-            "{:.1} {:.1}",
-            corner.x + (other.x - corner.x) * share,
-            corner.y + (other.y - corner.y) * share
-        )
-    };
-    let corners = points.array_windows().map(|&[before, corner, after]| {
-        format!("L{}Q{:.1} {:.1} {}", near(corner, before), corner.x, corner.y, near(corner, after))
-    });
-    format!("M{:.1} {:.1}{}L{:.1} {:.1}", first.x, first.y, corners.collect::<String>(), last.x, last.y)
-}
-
-/// The arrowhead at the end of a line. A marker would not take its line's colour from a style sheet.
-fn tip(points: &[Point]) -> String {
-    let [.., before, last] = points else { return String::new() };
-    let angle = (before.y - last.y).atan2(before.x - last.x);
-    let corner = |length: f64, turn: f64| {
-        format!("{:.1},{:.1}", last.x + length * (angle + turn).cos(), last.y + length * (angle + turn).sin())
-    };
-    [corner(0.0, 0.0), corner(8.0, 0.42), corner(8.0, -0.42)].join(" ")
 }
 
 fn escape(text: &str) -> String {
