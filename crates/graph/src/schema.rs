@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use jsonschema::Validator;
+use jsonschema::error::ValidationErrorKind;
+use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
 
 use crate::Type;
@@ -33,9 +34,8 @@ impl Schema {
 
     /// Checks an output, and names the first few parts that do not fit.
     pub fn validate(&self, output: &Value) -> Result<(), String> {
-        let errors: Vec<_> = (self.validator()?.iter_errors(output).take(5))
-            .map(|error| format!("output{}: {}", error.instance_path(), error.masked()))
-            .collect();
+        let errors: Vec<_> =
+            self.validator()?.iter_errors(output).take(5).map(|error| describe(&error)).collect();
         if errors.is_empty() { Ok(()) } else { Err(errors.join("; ")) }
     }
 
@@ -49,4 +49,14 @@ impl From<Type> for Schema {
     fn from(shape: Type) -> Self {
         Self::new(shape.json_schema(), shape)
     }
+}
+
+/// Of a choice such as `T | null`, it says why the first part does not fit.
+fn describe(error: &ValidationError) -> String {
+    if let ValidationErrorKind::AnyOf { context } = error.kind()
+        && let Some(first) = context.iter().flatten().next()
+    {
+        return describe(first);
+    }
+    format!("output{}: {}", error.instance_path(), error.masked())
 }

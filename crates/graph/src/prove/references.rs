@@ -107,7 +107,7 @@ impl Typer<'_> {
                 let help = match &given {
                     _ if wanted.accepts(given.present()) => "it may be null: give a default with `??`",
                     _ if *wanted.present() == Type::String => {
-                        "a template is text only if it holds more than one `{{ }}`"
+                        "a lone `{{ }}` keeps its type; with words around it, it is text"
                     }
                     _ => "pass a value of that type",
                 };

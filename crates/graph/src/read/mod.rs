@@ -202,7 +202,7 @@ impl Reader<'_, '_> {
         if end.is_none() {
             let known = suggest(&format!("end.{name}"), workflow.all_ends().map(|end| format!("end.{end}")));
             let defect = self.report.add(Code::UnknownEnd, span, format_args!("there is no end `{name}`"));
-            defect.label(known).help(format_args!("declare an end of your own with `ends: [{name}]`"));
+            defect.label(known).help("an end of your own must be listed under `ends`");
         }
         end
     }

@@ -94,7 +94,8 @@ impl Reader<'_, '_> {
 
     pub(super) fn choice<T: Copy>(&mut self, tree: &Tree, choices: &[(&str, T)]) -> Option<T> {
         let names = || choices.iter().map(|(name, _)| *name);
-        let chosen = choices.iter().find(|(name, _)| tree.text() == Some(name)).map(|(_, value)| *value);
+        let word = tree.boolean().map(|truth| if truth { "true" } else { "false" }).or(tree.text());
+        let chosen = choices.iter().find(|(name, _)| word == Some(name)).map(|(_, value)| *value);
         chosen.or_else(|| {
             let what = format!("one of {}", crate::defect::quoted(names()));
             self.expected(tree, &what, &suggest(tree.text().unwrap_or_default(), names()))

@@ -55,8 +55,9 @@ impl Tree {
         result.map_err(|error| Error { span: error.span.or_else(|| Some(self.span.clone())), ..error })
     }
 
-    fn expected<T>(&self, what: &str) -> Result<T, Error> {
-        self.placed(Err(de::Error::custom(format_args!("expected {what}, found {}", self.found()))))
+    fn expected<T>(&self, what: &str, help: &str) -> Result<T, Error> {
+        let message = format!("expected {what}, found {}", self.found());
+        self.placed(Err(Error::new(Code::BadValue, message, help.to_owned())))
     }
 }
 
@@ -95,26 +96,39 @@ impl<'de> Deserializer<'de> for &'de Tree {
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        let Some(boolean) = self.boolean() else { return self.expected("`true` or `false`") };
+        let Some(boolean) = self.boolean() else {
+            return self
+                .expected("`true` or `false`", "`yes` and `no` are text, and so is anything in quotes");
+        };
         self.placed(visitor.visit_bool(boolean))
     }
 
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        let Some(number) = self.number() else { return self.expected("a number") };
+        let Some(number) = self.number() else {
+            return self.expected("a number", "write it like `0.5`, without quotes or a unit");
+        };
         self.placed(number.deserialize_any(visitor).map_err(de::Error::custom))
     }
 
     fn deserialize_u64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         match self.number() {
-            Some(number) if !number.is_f64() => self.deserialize_f64(visitor),
-            _ => self.expected("a whole number"),
+            Some(number) if !number.is_f64() => {
+                self.placed((&number).deserialize_any(visitor).map_err(|_| {
+                    Error::new(
+                        Code::BadValue,
+                        format!("{number} is out of range"),
+                        "use a smaller, positive number".to_owned(),
+                    )
+                }))
+            }
+            _ => self.expected("a whole number", "write it in digits, without quotes or a leading zero"),
         }
     }
 
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         match self.text() {
             Some(text) if !self.is_null() => self.placed(visitor.visit_borrowed_str(text)),
-            _ => self.expected("text"),
+            _ => self.expected("text", "write it after the key, in quotes if it holds brackets"),
         }
     }
 
@@ -130,7 +144,7 @@ impl<'de> Deserializer<'de> for &'de Tree {
         let items = match self.shape() {
             Shape::List(items) => &items[..],
             _ if self.is_null() => &[],
-            _ => return self.expected("a list"),
+            _ => return self.expected("a list", "write `[A, B]`, or one `- ITEM` on each line"),
         };
         self.placed(SeqDeserializer::new(items.iter()).deserialize_any(visitor))
     }
@@ -139,7 +153,7 @@ impl<'de> Deserializer<'de> for &'de Tree {
         let entries = match self.shape() {
             Shape::Map(entries) => &entries[..],
             _ if self.is_null() => &[],
-            _ => return self.expected("a map"),
+            _ => return self.expected("a map", "write one `KEY: VALUE` on each line"),
         };
         self.placed(pairs(entries).deserialize_any(visitor))
     }
@@ -150,7 +164,7 @@ impl<'de> Deserializer<'de> for &'de Tree {
             Shape::Map(entries) if entries.len() == 1 => {
                 visitor.visit_enum(MapAccessDeserializer::new(pairs(entries)))
             }
-            _ => self.expected("a name, or a map with one key"),
+            _ => self.expected("a name, or a map with one key", "write `NAME` or `{NAME: VALUE}`"),
         })
     }
 

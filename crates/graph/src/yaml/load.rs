@@ -111,6 +111,9 @@ impl<'a> Loader<'a> {
                 "indent with spaces"
             }
             ErrorKind::UnknownAnchor => "put quotes around text that starts with `*`, such as a glob",
+            _ if self.report.source.text.contains('\u{a0}') => {
+                "this file has no-break spaces, as text from a web page often does; replace them with plain ones"
+            }
             _ => "check the indentation, and put quotes around text that holds `: `, ` #` or brackets",
         };
         self.report

@@ -1,6 +1,18 @@
 //! The checker, through its public interface.
 
+#![allow(clippy::unwrap_used)]
+
 mod defects;
+mod draw;
+mod expressions;
+mod files;
+mod fuzz;
+mod prover;
+mod reading;
+
+use std::sync::Arc;
+
+use pawl_graph::{Code, Workflow, check_str};
 
 const QUICK_FIX: &str = include_str!("../../../../examples/quick-fix.yaml");
 
@@ -16,4 +28,20 @@ fn file(lines: &[&str]) -> String {
         };
     }
     text
+}
+
+/// The workflow that [`file`] makes of these lines, which must pass.
+#[track_caller]
+fn passed(lines: &[&str]) -> Arc<Workflow> {
+    check_str(&file(lines)).unwrap_or_else(|defects| panic!("{defects}")).workflow
+}
+
+/// The codes of its defects.
+fn codes(lines: &[&str]) -> Vec<Code> {
+    check_str(&file(lines))
+        .err()
+        .into_iter()
+        .flat_map(|defects| defects.0)
+        .map(|defect| defect.code)
+        .collect()
 }
