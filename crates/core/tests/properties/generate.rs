@@ -1,0 +1,364 @@
+//! Random workflows that the prover passes.
+//!
+//! A graph is drawn with many references and proofs. Those that the prover refuses are dropped, so every
+//! claim that is left is one that it vouches for.
+
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
+use pawl_graph::{Checked, Code, Defect, check_str};
+
+pub struct Sample {
+    pub text: String,
+    pub checked: Checked,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Ask(usize),
+    Reader,
+    Writer,
+    Unconfined,
+    Gate,
+    Check,
+    Land,
+    Apply,
+    Use(usize),
+}
+
+struct Node {
+    kind: Kind,
+    each: bool,
+    join: Option<&'static str>,
+    rounds: Option<u32>,
+    /// One for each outcome.
+    routes: Vec<String>,
+    fault: Option<String>,
+}
+
+/// A line that the prover may refuse: a reference in a node's prompt, a proof, or the output.
+enum Claim {
+    Reference { by: usize, to: String },
+    Proof { reaching: String, needs: String },
+    Output(String),
+}
+
+struct Graph {
+    name: String,
+    start: Vec<usize>,
+    nodes: Vec<Node>,
+    claims: Vec<Claim>,
+}
+
+/// Draws until a workflow passes. It may use up to two others, and has `each` only if `with_each`.
+pub fn sample(rng: &mut Rng, with_each: bool) -> Sample {
+    let mut graphs: Vec<Graph> = Vec::new();
+    let wanted = rng.usize(1..=3);
+    loop {
+        let is_root = graphs.len() + 1 == wanted;
+        let mut graph = Graph::draw(rng, &graphs, is_root, with_each);
+        let used: String = graphs.iter().map(|used| format!("---\n{}", used.text().0)).collect();
+        match graph.mend(rng, &used) {
+            Some(sample) if is_root => return sample,
+            Some(_) => graphs.push(graph),
+            None => {}
+        }
+    }
+}
+
+impl Node {
+    fn outcomes(&self) -> &'static [&'static str] {
+        match self.kind {
+            _ if self.each => &["done", "incomplete", "invalid"],
+            Kind::Ask(count) => &["x", "y", "z"][..count],
+            Kind::Reader | Kind::Writer => &["done"],
+            Kind::Unconfined | Kind::Check => &["passed", "failed"],
+            Kind::Gate => &["approve", "reject"],
+            Kind::Land => &["landed", "conflict", "failed"],
+            Kind::Apply => &["applied", "moved"],
+            Kind::Use(_) => &["accepted", "rejected", "other"],
+        }
+    }
+
+    fn has_output(&self) -> bool {
+        !self.each && matches!(self.kind, Kind::Ask(_) | Kind::Reader | Kind::Writer | Kind::Use(_))
+    }
+}
+
+impl Graph {
+    fn draw(rng: &mut Rng, used: &[Self], is_root: bool, with_each: bool) -> Self {
+        let mut kinds: Vec<_> =
+            (0..rng.usize(2..=if is_root { 7 } else { 3 })).map(|_| kind(rng, used.len())).collect();
+        // Left to chance, hardly any graph would apply or land.
+        let endings: &[&[Kind]] = match is_root {
+            true => &[
+                &[],
+                &[Kind::Gate, Kind::Apply],
+                &[Kind::Check, Kind::Gate, Kind::Apply],
+                &[Kind::Check, Kind::Ask(2), Kind::Gate, Kind::Apply],
+            ],
+            false => &[&[], &[Kind::Check], &[Kind::Land]],
+        };
+        kinds.extend(endings[rng.usize(..endings.len())]);
+        let nodes = kinds.iter().map(|&kind| {
+            let each =
+                with_each && matches!(kind, Kind::Ask(_) | Kind::Use(_) | Kind::Check) && rng.u8(..4) == 0;
+            Node { kind, each, join: None, rounds: None, routes: Vec::new(), fault: None }
+        });
+        let nodes: Vec<_> = nodes.collect();
+        let start = if rng.u8(..8) == 0 { vec![0, 1] } else { vec![0] };
+        let mut graph = Self { name: format!("w{}", used.len()), start, nodes, claims: Vec::new() };
+        graph.connect(rng);
+        graph.claim(rng, used);
+        graph
+    }
+
+    /// Routes only lead to later nodes, and go back only to nodes that lie on every path.
+    fn connect(&mut self, rng: &mut Rng) {
+        let count = self.nodes.len();
+        let applies = self.nodes[count - 1].kind == Kind::Apply;
+        let mut heads: Vec<Option<BTreeSet<usize>>> = vec![None; count];
+        for at in 0..count {
+            let own = heads[at].get_or_insert_default();
+            own.insert(at);
+            let own: Vec<_> = own.iter().copied().filter(|_| self.nodes[at].kind != Kind::Apply).collect();
+            let mut targets = BTreeSet::new();
+            let first = (at + 1).max(self.start.len());
+            let unreached = (first..count).next().filter(|&next| heads[next].is_none());
+            let later = first..count - usize::from(applies);
+            for outcome in 0..self.nodes[at].outcomes().len() {
+                // A check that also leads on when it fails would guard nothing.
+                let guards = self.nodes[at].kind == Kind::Check && outcome > 0 && rng.u8(..6) > 0;
+                let later = if guards { 0..0 } else { later.clone() };
+                let route = match unreached.filter(|_| outcome == 0) {
+                    Some(next) => onward(rng, next, later.clone(), &mut targets),
+                    None => self.route(rng, &own, later.clone(), &mut targets, false),
+                };
+                self.nodes[at].routes.push(route);
+            }
+            if !matches!(self.nodes[at].kind, Kind::Gate | Kind::Use(_)) && rng.u8(..5) == 0 {
+                self.nodes[at].fault = Some(self.route(rng, &own, later, &mut targets, false));
+            }
+            for target in targets {
+                heads[target]
+                    .get_or_insert_with(|| own.iter().copied().collect())
+                    .retain(|head| own.contains(head));
+            }
+        }
+    }
+
+    fn route(
+        &mut self,
+        rng: &mut Rng,
+        heads: &[usize],
+        later: std::ops::Range<usize>,
+        targets: &mut BTreeSet<usize>,
+        is_else: bool,
+    ) -> String {
+        match rng.u8(..12) {
+            0..3 if !heads.is_empty() => {
+                let at = rng.usize(..heads.len());
+                self.nodes[heads[at]].rounds.get_or_insert(rng.u32(1..=3));
+                format!(
+                    "{{back: n{}, else: {}}}",
+                    heads[at],
+                    self.route(rng, &heads[..at], later, targets, true)
+                )
+            }
+            3 => "block".into(),
+            4 => ["end.rejected", "end.other"][rng.usize(..2)].into(),
+            6.. if !later.is_empty() => {
+                let next = rng.usize(later.clone());
+                onward(rng, next, later, targets)
+            }
+            _ if is_else => "block".into(),
+            _ => "end.accepted".into(),
+        }
+    }
+
+    fn claim(&mut self, rng: &mut Rng, used: &[Self]) {
+        let count = self.nodes.len();
+        for at in (0..count).filter(|&at| matches!(self.nodes[at].kind, Kind::Use(_))) {
+            self.claims
+                .push(Claim::Proof { reaching: format!("n{}", at + 1), needs: self.fact(rng, at, used) });
+        }
+        for _ in 0..rng.usize(..count * 2) {
+            let (at, by) = (rng.usize(..count), rng.usize(..count + 2));
+            let (at, by) = (at.min(by), at.max(by));
+            let to = format!(
+                "nodes.n{at}.{}",
+                if self.nodes[at].has_output() && rng.bool() { "output.v" } else { "outcome" }
+            );
+            let reaching = match by.checked_sub(count) {
+                None => format!("n{by}"),
+                Some(end) => ["end.accepted", "end.other"][end].into(),
+            };
+            self.claims.push(match rng.bool() {
+                true if by < count => Claim::Reference { by, to },
+                true if !self.claims.iter().any(|claim| matches!(claim, Claim::Output(_))) => {
+                    Claim::Output(to)
+                }
+                _ => Claim::Proof { reaching, needs: self.fact(rng, at, used) },
+            });
+        }
+    }
+
+    fn fact(&self, rng: &mut Rng, at: usize, used: &[Self]) -> String {
+        let node = &self.nodes[at];
+        match node.kind {
+            Kind::Use(inner) if !node.each && rng.u8(..4) > 0 => {
+                let inside = rng.usize(..used[inner].nodes.len());
+                format!("n{at}/{}", used[inner].fact(rng, inside, used))
+            }
+            _ => format!(
+                "n{at}.{}",
+                node.outcomes()[rng.usize(..node.outcomes().len() * 2).saturating_sub(node.outcomes().len())]
+            ),
+        }
+    }
+
+    /// Gives way to the prover until it passes the graph, or refuses what cannot be mended.
+    fn mend(&mut self, rng: &mut Rng, used: &str) -> Option<Sample> {
+        loop {
+            let (text, owners) = self.text();
+            let text = text + used;
+            let defects = match check_str(&text) {
+                Ok(checked) => return Some(Sample { text, checked }),
+                Err(defects) => defects.0,
+            };
+            let mut refused = BTreeSet::new();
+            for Defect { code, line, .. } in &defects {
+                match (code, owners[line - 1]) {
+                    (Code::MissingJoin, Owner::Node(at)) => {
+                        self.nodes[at].join = Some(["all", "any"][rng.usize(..2)])
+                    }
+                    (Code::ImpossibleJoin, Owner::Node(at)) => self.nodes[at].join = Some("any"),
+                    (
+                        Code::SharedCode | Code::Ungated | Code::UnlandedItem | Code::UncheckedApply,
+                        Owner::Node(at),
+                    ) => {
+                        let node = &mut self.nodes[at];
+                        (node.kind, node.each) = (Kind::Ask(node.routes.len()), false);
+                    }
+                    (Code::RacingEnds, _) => {
+                        let routes = self
+                            .nodes
+                            .iter_mut()
+                            .flat_map(|node| node.routes.iter_mut().chain(&mut node.fault));
+                        routes.for_each(|route| *route = route.replace("end.other", "end.rejected"));
+                    }
+                    (_, Owner::Claim(at)) => drop(refused.insert(at)),
+                    _ => return None,
+                }
+            }
+            refused.into_iter().rev().for_each(|at| drop(self.claims.remove(at)));
+        }
+    }
+
+    /// The file, and what each of its lines belongs to.
+    fn text(&self) -> (String, Vec<Owner>) {
+        let mut lines = vec![
+            (format!("name: {}", self.name), Owner::Nothing),
+            (format!("start: {}", list(self.start.iter().copied())), Owner::Nothing),
+            ("ends: [other]".into(), Owner::Nothing),
+            ("nodes:".into(), Owner::Nothing),
+        ];
+        let claims = || self.claims.iter().enumerate().map(|(at, claim)| (claim, Owner::Claim(at)));
+        for (at, node) in self.nodes.iter().enumerate() {
+            let keys = keys(node);
+            lines.push((format!("  n{at}:"), Owner::Node(at)));
+            lines.extend(keys.iter().map(|key| (format!("    {key}"), Owner::Node(at))));
+            if keys.last().is_some_and(|key| key.ends_with('|')) {
+                lines.push(("      Go on.".into(), Owner::Nothing));
+                lines.extend(claims().filter_map(|(claim, owner)| match claim {
+                    Claim::Reference { by, to } if *by == at => {
+                        Some((format!("      <{{{{ {to} }}}}>"), owner))
+                    }
+                    _ => None,
+                }));
+            }
+        }
+        let output = claims().find_map(|(claim, owner)| match claim {
+            Claim::Output(to) => Some((format!("output: {{v: {to}}}"), owner)),
+            _ => None,
+        });
+        lines.push(output.unwrap_or(("output: {v: run.id}".into(), Owner::Nothing)));
+        lines.push(("prove:".into(), Owner::Nothing));
+        lines.extend(claims().filter_map(|(claim, owner)| match claim {
+            Claim::Proof { reaching, needs } => {
+                Some((format!("  - {{reaching: {reaching}, needs: {needs}}}"), owner))
+            }
+            _ => None,
+        }));
+        lines.into_iter().map(|(line, owner)| (line + "\n", owner)).unzip()
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Owner {
+    Nothing,
+    Node(usize),
+    Claim(usize),
+}
+
+fn kind(rng: &mut Rng, used: usize) -> Kind {
+    match rng.u8(..20) {
+        0..5 if used > 0 => Kind::Use(rng.usize(..used)),
+        5..8 => Kind::Writer,
+        8..11 => Kind::Check,
+        11..13 => Kind::Gate,
+        13 => Kind::Reader,
+        14 => [Kind::Unconfined, Kind::Land][rng.usize(..2)],
+        _ => Kind::Ask(rng.usize(1..=3)),
+    }
+}
+
+/// A route to `next`, and now and then to another node beside it.
+fn onward(
+    rng: &mut Rng,
+    next: usize,
+    later: std::ops::Range<usize>,
+    targets: &mut BTreeSet<usize>,
+) -> String {
+    let nodes: BTreeSet<_> =
+        [next].into_iter().chain(rng.choice(later).filter(|_| rng.u8(..3) == 0)).collect();
+    targets.extend(&nodes);
+    list(nodes.into_iter())
+}
+
+fn list(nodes: impl Iterator<Item = usize>) -> String {
+    format!("[{}]", nodes.map(|node| format!("n{node}")).collect::<Vec<_>>().join(", "))
+}
+
+/// A node's keys. A prompt comes last, so that its references can follow.
+fn keys(node: &Node) -> Vec<String> {
+    let routes: Vec<_> = node
+        .outcomes()
+        .iter()
+        .zip(&node.routes)
+        .map(|(outcome, route)| format!("{outcome}: {route}"))
+        .collect();
+    let mut keys = vec![format!("next: {{{}}}", routes.join(", "))];
+    keys.extend(node.fault.as_ref().map(|route| format!("fault: {route}")));
+    keys.extend(node.join.map(|join| format!("join: {join}")));
+    keys.extend(node.rounds.map(|rounds| format!("rounds: {rounds}")));
+    if node.each {
+        keys.extend(["each: [{id: a}, {id: b, needs: [a]}, {id: c}]".into(), "max: 3".into()]);
+    }
+    let own: &[&str] = match node.kind {
+        Kind::Ask(count) => {
+            &[&format!("decide: [{}]", ["x", "y", "z"][..count].join(", ")), "output: {v: string}", "ask: |"]
+        }
+        Kind::Reader => {
+            &["require: {id: r, rule: It is right.}", "escalate: planner", "output: {v: string}", "agent: |"]
+        }
+        Kind::Writer => &["writes: code", "verify: lint", "output: {v: string}", "agent: |"],
+        Kind::Unconfined => &["sandbox: off", "run: deploy"],
+        Kind::Gate => &["gate: |"],
+        Kind::Check => &["do: check"],
+        Kind::Land => &["do: land"],
+        Kind::Apply => &["do: apply"],
+        Kind::Use(used) => &[&format!("use: w{used}")],
+    };
+    keys.into_iter().chain(own.iter().map(|&key| key.to_owned())).collect()
+}
