@@ -3,6 +3,7 @@
 #![allow(clippy::print_stdout)]
 
 mod checkout;
+mod graph;
 mod lab;
 mod ledger;
 mod own_time;
@@ -29,6 +30,9 @@ const BENCHMARKS: &[Benchmark] = &[
     ("resume", store::resume),
     ("flood", store::flood),
     ("simulation", store::simulation),
+    ("check", graph::check),
+    ("paths", graph::paths),
+    ("each", graph::each),
     ("ready", ledger::ready),
     ("sandbox", sandbox::run),
     ("checkout", checkout::run),
