@@ -2,7 +2,7 @@
 //!
 //! `PAWL_SEED` sets the first seed; a failure's own is the last that it printed.
 
-#![allow(clippy::unwrap_used, unreachable_pub)]
+#![allow(clippy::print_stdout, clippy::unwrap_used, unreachable_pub)]
 
 mod drive;
 mod generate;

@@ -1,6 +1,6 @@
 //! The checker, through its public interface.
 
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::print_stdout, clippy::unwrap_used)]
 
 mod defects;
 mod draw;

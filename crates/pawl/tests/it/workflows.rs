@@ -200,7 +200,7 @@ scenarios:
   - {name: expects nothing, script: {classify: *bug}, expect: {}}
 ",
     );
-    insta::assert_snapshot!(world.pawl(&["test", "triage.yaml"]).exits(1).all(), @r#"
+    insta::assert_snapshot!(world.pawl(&["test", "triage.yaml"]).exits(1).all(), @r##"
     triage: 0 of 5 scripted scenarios passed
       failed  no answer
               `classify`: this calls a model, and the script has no answer for it
@@ -221,5 +221,5 @@ scenarios:
               `expect` needs either `end` or `waiting`; it ended `accepted` (file: passed)
               trace: [classify=bug, file=passed]
       no scenario takes: classify.question, file.failed, file.failed else
-    "#);
+    "##);
 }
