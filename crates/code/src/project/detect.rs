@@ -163,7 +163,10 @@ fn python(folder: &Folder, _: &str, install: Install) -> Result<Found, Undecided
     if !(folder.files().any(is_test) || folder.has("pytest.ini") || manifests.contains("pytest")) {
         return Ok(Found::new());
     }
-    let mut found = tested_by(Runner::Pytest, "pytest");
+    // Only `.venv` is on every command's `PATH`.
+    let elsewhere =
+        Some("venv/bin/pytest").filter(|path| folder.path(path).exists() && !folder.path(".venv").exists());
+    let mut found = tested_by(Runner::Pytest, elsewhere.unwrap_or("pytest"));
     // This puts the checkout's code before any installed copy, which would hide every change.
     let sources = if folder.files().any(|file| file.starts_with("src/") && file.ends_with(".py")) {
         "src:."
@@ -176,7 +179,9 @@ fn python(folder: &Folder, _: &str, install: Install) -> Result<Found, Undecided
     let requirements = Vec::from_iter(
         folder.files().filter(|file| file.starts_with("requirements") && file.ends_with(".txt")),
     );
-    let setup = if folder.has("uv.lock") {
+    let setup = if elsewhere.is_some() {
+        None
+    } else if folder.has("uv.lock") {
         Some(format!(
             "uv sync{}",
             if manifests.contains("[tool.uv.workspace]") { " --all-packages" } else { "" }

@@ -36,7 +36,8 @@ struct Seen {
 impl Dialect for Go {
     fn prepare(&self, call: &mut Call) {
         // Go would otherwise repeat a cached result.
-        call.pass_through("GOFLAGS", &["-json", "-count=1"]);
+        let flags = ["-json", "-count=1"];
+        if call.direct { call.pass(&flags) } else { call.pass_through("GOFLAGS", &flags) }
     }
 
     /// The pattern is open at its end, so that it also selects a canary.

@@ -2,13 +2,19 @@
 //!
 //! Only `<testcase>` elements count, at any depth. The totals in headers are often wrong.
 
+use std::sync::LazyLock;
+
 use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
+use regex::Regex;
 
-use super::{Call, Dialect, Left};
+use super::{Call, Dialect, Left, pattern};
 use crate::project::Folder;
 use crate::suite::{Case, Doubt, Status, Suite};
+
+/// A line number in a test's name, as in `(line 12)` or `a_spec.rb:12`.
+static LINE: LazyLock<Regex> = LazyLock::new(|| pattern(r" \(line \d+\)|(/[\w-]+\.[a-z]+)(?::\d+)+"));
 
 /// One `<testcase>`, as it was written.
 #[derive(Debug, Default)]
@@ -43,8 +49,9 @@ impl Dialect for AnyJunit {
                 classname => vec![classname],
             };
             let name = left.tree.relative(test.name.trim());
-            let parts = Vec::from_iter(group.into_iter().filter(|group| *group != name).chain([name]));
-            let mut case = test.case(parts.join("::"), left.tree);
+            let parts =
+                Vec::from_iter(group.into_iter().filter(|group| !["", name].contains(group)).chain([name]));
+            let mut case = test.case(LINE.replace_all(&parts.join("::"), "$1").into_owned(), left.tree);
             case.file = case.file.or_else(|| left.tree.has(&test.classname).then(|| test.classname.clone()));
             case
         })
@@ -218,6 +225,18 @@ mod tests {
             <testcase name="e"><system-out><![CDATA[<failure/>]]></system-out></testcase>"#;
         let expected = [Status::Skipped, Status::Failed, Status::Failed, Status::Skipped, Status::Passed];
         assert_eq!(statuses(cases), expected);
+    }
+
+    #[test]
+    fn a_name_loses_its_line_numbers_and_no_others() {
+        let report = r#"<testsuite><testcase name="at ./spec/a_spec.rb:12"/><testcase name="add (line 5)"/>
+            <testcase name="parses 12:30"/></testsuite>"#;
+        let suite =
+            AnyJunit.read(&Left { report: Some(report), output: "", tree: &Folder::default() }).unwrap();
+        assert_eq!(
+            Vec::from_iter(suite.cases().map(|case| &case.name)),
+            ["add", "at ./spec/a_spec.rb", "parses 12:30"]
+        );
     }
 
     #[test]

@@ -50,6 +50,11 @@ fn case(test: &Testcase, tree: &Folder, known: &mut BTreeMap<String, Option<(Str
 
 /// The file that the longest start of `dotted` names, and where that start ends.
 fn module(dotted: &str, tree: &Folder) -> Option<(String, usize)> {
-    let mut ends = dotted.match_indices('.').map(|(at, _)| at).chain([dotted.len()]).rev();
-    ends.find_map(|end| Some((tree.find(&format!("{}.py", dotted[..end].replace('.', "/")))?, end)))
+    let ends = dotted.match_indices('.').map(|(at, _)| at).chain([dotted.len()]).rev();
+    let mut paths = ends.map(|end| (format!("{}.py", dotted[..end].replace('.', "/")), end));
+    // Searching is needed only where pytest's root lies deeper than the folder in which it runs.
+    paths
+        .clone()
+        .find(|(path, _)| tree.has(path))
+        .or_else(|| paths.find_map(|(path, end)| Some((tree.find(&path)?, end))))
 }

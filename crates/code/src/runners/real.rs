@@ -31,7 +31,7 @@ fn results(command: Value, files: &[(&str, &str)]) -> String {
     fs::write(work.join(file), &canary.text).unwrap();
     let (beside, log) = run(tests, &folder, &[adds]);
     assert!(canary.caught(&beside).iter().all(|caught| *caught), "{}\n{log}", canary.text);
-    assert!(canary.host_ran(&beside) && !beside.partial, "{log}");
+    assert!(canary.host_ran(&beside), "{log}");
     assert!(canary.caught(&whole).iter().all(|caught| !caught));
 
     let line =
@@ -81,6 +81,14 @@ def test_later(): pass
     Passed tests/test_calc.py::test_odd[1] (tests/test_calc.py)
     Failed tests/test_calc.py::test_odd[2] (tests/test_calc.py)
     ");
+}
+
+#[test]
+fn a_script_around_the_runner_need_not_hand_on_its_arguments() {
+    need!(tool("pytest"));
+    let files = [("check", "exec pytest"), ("test_a.py", "def test_adds(): assert 1 + 1 == 2")];
+    let results = results(json!({"runner": "pytest", "run": "sh check"}), &files);
+    assert_eq!(results, "Passed test_a.py::test_adds (test_a.py)\n");
 }
 
 const CRATE: [(&str, &str); 5] = [

@@ -172,6 +172,11 @@ impl Suite {
         }
     }
 
+    /// Whether there is a report, and it shows that there are no tests.
+    pub fn is_empty(&self) -> bool {
+        self.doubt.is_none() && self.cases.is_empty()
+    }
+
     /// Whether there is a report, and nothing in it or about it is amiss.
     pub fn is_clean(&self) -> bool {
         self.doubt.is_none() && self.failing().next().is_none()

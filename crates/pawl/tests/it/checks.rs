@@ -252,6 +252,26 @@ fn only_the_parts_that_a_change_reaches_are_checked() {
     assert_eq!(node(&world, "measure")["output"]["oracle"], json!(["web: sh::tests/b.sh"]));
 }
 
+#[test]
+fn a_part_without_tests_holds_no_other_back_and_proves_nothing_alone() {
+    let world = project(&[]);
+    let empty = json!({"test": "echo '<testsuite/>' > $PAWL_JUNIT"});
+    configure(&world, empty.clone(), json!({"shell": {"commands": {"test": "sh junit.sh"}}}));
+    test_first(&world, ADD_TEST, ADD_CODE).exits(3).says("`test` ran no test");
+    assert_eq!(node(&world, "check")["outcome"], "passed");
+    configure(&world, empty, json!({}));
+    edit_then(&world, ADD_CODE, "writes: code", CHECK).exits(1).says("no test passed");
+}
+
+#[test]
+fn commands_that_share_a_resource_never_run_together() {
+    let world = project(&[]);
+    let alone = "mkdir $TALLY/busy && sleep 0.2 && rmdir $TALLY/busy";
+    configure(&world, json!({"migrate": {"run": alone, "resources": ["database"]}}), json!({}));
+    let nodes = "a: {run: {command: migrate}, next: end.accepted}\n  b: {run: {command: migrate}, next: end.accepted}";
+    start(&world, &format!("name: two\nstart: [a, b]\nnodes:\n  {nodes}"), &[]).exits(0);
+}
+
 fn python() -> World {
     let test = "from calc import sign\n\ndef test_sign():\n    assert sign(5) == 1\n";
     World::repository(&[

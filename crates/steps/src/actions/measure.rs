@@ -50,6 +50,8 @@ pub(crate) fn perform(cx: &Context) -> Result<Done, Error> {
     let decisive = parts.iter().min_by_key(|part| match part.measured {
         Measured::Broken(..) => 0,
         Measured::Flaky(_) => 1,
+        // A part that has no tests must not speak for those that do.
+        Measured::Indeterminate(_) if part.ran.suite.is_empty() => 5,
         Measured::Indeterminate(_) => 2,
         Measured::Red(_) => 3,
         Measured::Green => 4,

@@ -71,7 +71,7 @@ impl Delta<'_> {
 
     /// Whether the tests in that file could come out differently.
     pub(super) fn reaches_file(&self, file: &str) -> bool {
-        self.impact().is_none_or(|files| files.iter().any(|reached| reached == file))
+        self.impact().is_none_or(|files| files.binary_search_by(|reached| reached.as_str().cmp(file)).is_ok())
             || self.paths().any(|path| path == file)
     }
 

@@ -38,11 +38,20 @@ impl Bench<'_> {
         let oracle = if locked || oracle.is_empty() {
             oracle
         } else {
-            tally.notices.push("Tests were written after the measurement, and were not seen to fail".into());
+            tally.notices.push(format!(
+                "Tests changed after these were seen to fail, so that no longer counts: {}",
+                some_of(&oracle)
+            ));
             delivered.extend(oracle);
             Vec::new()
         };
-        for part in self.project().parts() {
+        let mut parts = Vec::from_iter(self.project().parts());
+        if parts.len() > 1 {
+            // A part without tests is let off only if another's have passed, so it goes last.
+            let is_untested = |part: &Part| matches!(self.kept(&scope.base, *part, "test"), Ok(Some(ran)) if ran.suite.is_empty());
+            parts.sort_by_cached_key(is_untested);
+        }
+        for part in parts {
             let (oracle, delivered) = (self.owned(part, &oracle), self.owned(part, &delivered));
             if !delta.reaches(part) && oracle.is_empty() {
                 continue;
@@ -131,6 +140,14 @@ impl Bench<'_> {
             Some(kept) => kept,
             None => self.run(head, part, "test")?,
         };
+        if expected.baseline.is_empty()
+            && expected.oracle.is_empty()
+            && ran.suite.is_empty()
+            && tally.counts.passed > 0
+        {
+            tally.notices.push(format!("`{}` ran no test, as before any change", part.label("test")));
+            return Ok(ran.suite);
+        }
         let mut findings = expected.judge(&ran.suite);
         if findings.may_be_flaky() {
             let again = self.run(head, part, "test")?.suite;

@@ -1,6 +1,7 @@
 //! The write gate's last stage: the checks that a node lists, run on its draft.
 
 use pawl_code::runners::Tests;
+use pawl_code::suite::Doubt;
 use pawl_evidence::{Rev, Scope};
 use pawl_graph::Verify;
 
@@ -49,7 +50,9 @@ impl Bench<'_> {
         let only = delta.selection(&baseline);
         let scratch = Scratch { only: only.iter().collect(), ..Scratch::default() };
         let ran = self.run_scratch(draft, tests.part, "test", &scratch)?;
-        if let Some(doubt) = ran.suite.new_doubt(&baseline) {
+        // A part of the suite may well miss a coverage target.
+        let is_fair = |doubt: &Doubt| only.is_empty() || *doubt != Doubt::Unexplained;
+        if let Some(doubt) = ran.suite.new_doubt(&baseline).filter(is_fair) {
             return Ok(Some(format!("{doubt}\n{}", excerpt(&ran.log))));
         }
         let oracle = Vec::from_iter(scope.oracle.iter().flat_map(|oracle| &oracle.tests));
