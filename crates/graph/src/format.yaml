@@ -54,6 +54,7 @@ $defs:
       id: {type: string}
       rule: {type: string, description: What must be true of the answer.}
       check: {type: [string, boolean], description: "A condition on `output`. Without one, a validator judges the rule."}
+      when: {type: [string, boolean], description: "A condition on `output`. The rule is asked only where it holds."}
   target:
     description: A node, a list of nodes, `end.NAME`, `block`, or a way back.
     anyOf:

@@ -6,7 +6,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 
 use super::{LoopId, NodeId, Route, Workflow};
-use crate::{Action, Expr, Schema, Template, Type, With};
+use crate::{Action, Expr, Schema, Template, Type, Values, With};
 
 /// One place in a workflow.
 #[derive(Clone, Debug)]
@@ -157,6 +157,15 @@ pub struct Requirement {
     pub rule: String,
     /// Without one, a validator judges the rule.
     pub check: Option<Expr>,
+    /// The answers that it is asked of; without one, all.
+    pub when: Option<Expr>,
+}
+
+impl Requirement {
+    /// Whether it is asked of this answer. A `when` that cannot be evaluated excuses nothing.
+    pub fn applies(&self, values: &Values) -> bool {
+        self.when.as_ref().is_none_or(|when| when.holds(values).unwrap_or(true))
+    }
 }
 
 /// Who may review.

@@ -82,7 +82,11 @@ impl Typer<'_> {
         self.names.push(("output", self.draft.written[id.0].output.clone()));
         self.names.push(("decision", Type::one_of(&self.draft.workflow[id].item_outcomes)));
         self.names.extend((model.diff || model.reviews.is_some()).then_some(("diff", Type::String)));
-        model.require.iter().filter_map(|it| it.check.as_ref()).for_each(|check| self.condition(&check.term));
+        model
+            .require
+            .iter()
+            .flat_map(|it| it.check.iter().chain(&it.when))
+            .for_each(|check| self.condition(&check.term));
     }
 
     /// A prompt's defects lie in its own file, if it has one.

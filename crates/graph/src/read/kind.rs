@@ -105,16 +105,16 @@ impl Reader<'_, '_> {
         let mut ids = HashSet::new();
         let requirement = |tree: &Tree| {
             self.map(tree, "`id`, `rule` and `check`")?;
-            self.only(tree, &["id", "rule", "check"]);
+            self.only(tree, &["id", "rule", "check", "when"]);
             let (id, rule) = (self.required(tree, "id", FORM), self.required(tree, "rule", FORM));
-            let check = tree.get("check").map(|check| self.expression(check));
+            let [check, when] = ["check", "when"].map(|key| tree.get(key).map(|tree| self.expression(tree)));
             let (span, id) = (&id?.span, self.name(id?, "a requirement", &[])?);
             if !ids.insert(id.clone()) {
                 let defect =
                     self.report.add(Code::Duplicate, span, format_args!("two requirements are `{id}`"));
                 defect.help("an objection names its requirement, so each needs its own id");
             }
-            Some(Requirement { id, rule: self.text(rule?)?.trim().to_owned(), check })
+            Some(Requirement { id, rule: self.text(rule?)?.trim().to_owned(), check, when })
         };
         node.get("require").map_or(&[][..], Tree::one_or_many).iter().filter_map(requirement).collect()
     }

@@ -130,3 +130,19 @@ fn a_used_workflow_is_given_what_it_declares_and_has_no_budget() {
     assert_eq!(given("to: z, m: 1", ""), [Code::MissingKey, Code::TypeMismatch, Code::UnknownKey]);
     assert_eq!(given("n: 1", "^budget: {calls: 1}"), [Code::BadValue]);
 }
+
+#[test]
+fn a_requirement_applies_unless_its_condition_is_false() {
+    let node = |when: &str| {
+        format!(
+            "a: {{ask: Go., output: {{n: integer}}, require: {{id: r, rule: R, when: {when}}}, next: end.accepted}}"
+        )
+    };
+    let workflow = passed(&[&node("output.n > 0")]);
+    let pawl_graph::Kind::Model(model) = &workflow.nodes[0].kind else { panic!() };
+    let applies = |n| {
+        model.require[0].applies(&pawl_graph::Values { output: Some(json!({"n": n})), ..Default::default() })
+    };
+    assert_eq!([json!(1), json!(0), json!("unknown")].map(applies), [true, false, true]);
+    assert_eq!(codes(&[&node("output.n")]), [Code::TypeMismatch]);
+}
