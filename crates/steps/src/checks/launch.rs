@@ -27,10 +27,9 @@ pub(crate) struct Launch<'a> {
 impl<'a> Launch<'a> {
     pub(crate) fn new(mut jail: Jail, part: Part<'a>, command: &'a Command) -> Self {
         jail.network |= command.network;
-        // The sandbox lets in the program that it starts, but that is the shell. The project chose the path,
-        // so anything but a program stays out of sight.
+        // The sandbox lets in the program that it starts, but that is the shell.
         let program = PathBuf::from(command.run.words().into_iter().next().unwrap_or_default());
-        if program.is_absolute() && !program.starts_with(jail.cwd()) && which::which(&program).is_ok() {
+        if program.is_absolute() && !program.starts_with(jail.cwd()) {
             jail.read.extend(needs_of(&program));
         }
         Self { jail, part, command, timeout: command.timeout() }
