@@ -60,13 +60,13 @@ pub(crate) fn resume() -> Figures {
     Ok(json!({"events": view.events, "commits": engine.sequence()?, "resume_ms": ms}))
 }
 
-/// Runs a command that prints 10 GB, half as short lines on one stream and half as one line on the other.
+/// Runs a command that prints 10 GB, half as lines on one stream and half as one line on the other.
 pub(crate) fn flood() -> Figures {
     const FLOOD: &str = "
 name: flood
 start: print
 nodes:
-  print: {run: yes a line of text | head -c 5000000000; head -c 5000000000 /dev/zero >&2, next: end.accepted}";
+  print: {run: yes $(seq 30) | head -c 5000000000; head -c 5000000000 /dev/zero >&2, next: end.accepted}";
     let (Apart::Inside(report) | Apart::Outside(report, _)) = lab::apart("flood", |home| {
         let (engine, began) = (lab::open(home)?, Instant::now());
         let view = engine.show(&lab::run(&engine, &lab::check(FLOOD)?, &json!({}), 1)?[0])?;

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
@@ -29,15 +30,7 @@ impl Engine {
         let mut follower = on.map(|on| Follower::of_changes(&self.inner, &ids, on)).transpose()?;
         let is_done = |scheduler: &Scheduler| ids.iter().all(|id| scheduler.is_settled(id));
         let wish = Wish::new(self, Some(&ids));
-        let mut result = loop {
-            let result = beside(follower.as_mut(), || {
-                self.tick_until(|scheduler| stop.is_cancelled() || is_done(scheduler))
-            });
-            // The listener may have answered a wait that it was told of.
-            if result.is_err() || stop.is_cancelled() || is_done(&self.inner.scheduler.lock()) {
-                break result;
-            }
-        };
+        let mut result = self.attend(follower.as_mut(), stop, is_done);
         if result.is_ok() && stop.is_cancelled() {
             result = self.park(&ids);
         }
@@ -56,22 +49,20 @@ impl Engine {
         let mut follower = on.map(|on| Follower::of_all(&self.inner, on));
         let _wish = Wish::new(self, None);
         let mut told = HashSet::new();
-        beside(follower.as_mut(), || {
-            let mut tell = |error: Error| {
-                if told.insert(error.to_string()) {
-                    self.inner.progress.warn(error.to_string());
-                }
-            };
-            while let Err(error) = self.tick_until(|scheduler| {
-                scheduler.broken().for_each(|(_, error)| tell(error));
-                stop.is_cancelled()
-            }) {
-                tell(error);
-                if stop.wait(RETRY) {
-                    break;
-                }
+        let mut tell = |error: Error| {
+            if told.insert(error.to_string()) {
+                self.inner.progress.warn(error.to_string());
             }
-        });
+        };
+        while let Err(error) = self.attend(follower.as_mut(), stop, |scheduler| {
+            scheduler.broken().for_each(|(_, error)| tell(error));
+            false
+        }) {
+            tell(error);
+            if stop.wait(RETRY) {
+                break;
+            }
+        }
     }
 
     /// Hands a run to `command`, which must [`drive`](Self::drive) it, and which outlives this process.
@@ -98,13 +89,44 @@ impl Engine {
         }
     }
 
+    /// Ticks until `stop` or `is_done`. With a listener, another thread ticks, so the listener may take its time.
+    fn attend(
+        &self,
+        follower: Option<&mut Follower>,
+        stop: &Cancel,
+        mut is_done: impl FnMut(&Scheduler) -> bool,
+    ) -> Result<()> {
+        let Some(follower) = follower else {
+            return self.tick_until(|scheduler| is_done(scheduler) || stop.is_cancelled());
+        };
+        let is_dismissed = AtomicBool::new(false);
+        thread::scope(|scope| {
+            let ticker = scope.spawn(|| self.tick_until(|_| is_dismissed.load(Ordering::Relaxed)));
+            let dismissal = Dismissal { engine: self, is_given: &is_dismissed };
+            // It is over once a look after the end brings no event, since the listener may answer a wait.
+            let mut done_at = None;
+            while !ticker.is_finished() && !stop.is_cancelled() {
+                follower.poll();
+                let mut scheduler = self.inner.scheduler.lock();
+                if !is_done(&scheduler) {
+                    self.inner.settled.wait_for(&mut scheduler, TICK);
+                } else if done_at.replace(follower.told()) == Some(follower.told()) {
+                    break;
+                }
+            }
+            drop(dismissal);
+            ticker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
     fn tick_until(&self, mut is_done: impl FnMut(&Scheduler) -> bool) -> Result<()> {
         let inner = &self.inner;
         let mut scheduler = inner.scheduler.lock();
         loop {
             inner.commit_with(&mut scheduler, "step", |_| Ok(()))?;
             inner.call_for_help();
-            inner.progress.store(&inner.store, now())?;
+            // These lines are a courtesy, and no reason to stop a run.
+            let _ = inner.progress.store(&inner.store, now());
             if is_done(&scheduler) {
                 return Ok(());
             }
@@ -153,20 +175,16 @@ impl Drop for Wish<'_> {
     }
 }
 
-/// Does `work`, and meanwhile keeps a listener informed on this thread.
-fn beside<T: Send>(follower: Option<&mut Follower>, work: impl FnOnce() -> T + Send) -> T {
-    let Some(follower) = follower else { return work() };
-    let done = Cancel::default();
-    let result = thread::scope(|scope| {
-        let worker = scope.spawn(|| (work(), done.cancel()).0);
-        while !worker.is_finished() {
-            follower.poll();
-            if done.wait(TICK) {
-                break;
-            }
-        }
-        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    });
-    follower.poll();
-    result
+/// Ends a ticking thread, even if the listener beside it panics.
+struct Dismissal<'a> {
+    engine: &'a Engine,
+    is_given: &'a AtomicBool,
+}
+
+impl Drop for Dismissal<'_> {
+    fn drop(&mut self) {
+        let _scheduler = self.engine.inner.scheduler.lock();
+        self.is_given.store(true, Ordering::Relaxed);
+        self.engine.inner.settled.notify_all();
+    }
 }

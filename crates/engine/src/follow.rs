@@ -60,6 +60,11 @@ impl<'a> Follower<'a> {
         let _ = self.try_poll();
     }
 
+    /// How many events it has told.
+    pub(crate) fn told(&self) -> u64 {
+        self.runs.iter().flatten().fold(0, |told, (_, place)| told.wrapping_add(place.events))
+    }
+
     fn try_poll(&mut self) -> Result<()> {
         let (inner, mut read) = (self.inner, Vec::new());
         let result = inner.store.read(|tx| {

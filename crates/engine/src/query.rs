@@ -29,6 +29,12 @@ pub struct Pinned {
 impl Inner {
     /// Looks at a run as it stands.
     pub(crate) fn view<T>(&self, id: &str, look: impl FnOnce(&Tx, &Loaded) -> Result<T>) -> Result<T> {
+        // A copy costs less than a replay.
+        if !self.library.has(id)
+            && let Some(held) = self.scheduler.try_lock().and_then(|scheduler| scheduler.held(id).cloned())
+        {
+            self.library.put_back(held);
+        }
         self.store.read(|tx| {
             let loaded = self.library.borrow(tx, id)?;
             let result = look(tx, &loaded);

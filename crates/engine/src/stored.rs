@@ -55,6 +55,7 @@ impl Pins {
 }
 
 /// A run in memory.
+#[derive(Clone)]
 pub(crate) struct Loaded {
     pub row: RunRow,
     pub pins: Arc<Pins>,
@@ -216,6 +217,10 @@ impl Library {
         };
         loaded.catch_up(tx, |_, _| {})?;
         Ok(loaded)
+    }
+
+    pub(crate) fn has(&self, id: &str) -> bool {
+        self.runs.lock().iter().any(|kept| kept.row.id == id)
     }
 
     /// Takes back a run, all of whose events are committed.

@@ -232,6 +232,11 @@ impl Scheduler {
         self.broken.contains_key(id) || (is_resting && !self.known.dirty.contains(id))
     }
 
+    /// A run that it holds, as it was last committed.
+    pub(crate) fn held(&self, id: &str) -> Option<&Loaded> {
+        self.known.runs.get(id).map(|tended| &tended.loaded)
+    }
+
     /// Whether it drives nothing.
     pub(crate) fn is_idle(&self) -> bool {
         self.serving == 0 && self.known.runs.is_empty()

@@ -64,6 +64,22 @@ fn a_listener_hears_everything_in_order_and_may_answer() {
 }
 
 #[test]
+fn a_run_goes_on_while_its_listener_is_busy() {
+    let lab = Lab::new("");
+    let engine = lab.engine();
+    let run =
+        lab.start(&engine, &GATED.replace("second: {do: step,", "second: {do: step, with: {limited: 50},"));
+    let mut listen = |update: Update| {
+        if words(&update).ends_with("Waiting") {
+            engine.answer(&run, Reply::new("approve")).unwrap();
+            eventually(|| engine.show(&run).unwrap().summary.status == Status::Ended);
+        }
+    };
+    engine.drive(&[&run], &Cancel::default(), Some(&mut listen)).unwrap();
+    assert_eq!(lab.began(), ["first", "second", "second"]);
+}
+
+#[test]
 fn a_stop_parks_the_run_and_the_next_attempt_has_the_memo() {
     let lab = Lab::new("");
     let engine = lab.engine();
