@@ -10,6 +10,7 @@ mod own_time;
 mod parallel;
 mod sandbox;
 mod scene;
+mod server;
 mod store;
 mod throughput;
 
@@ -34,6 +35,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("paths", graph::paths),
     ("each", graph::each),
     ("ready", ledger::ready),
+    ("server", server::run),
     ("sandbox", sandbox::run),
     ("checkout", checkout::run),
     ("own-time", own_time::run),

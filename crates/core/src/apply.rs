@@ -11,7 +11,6 @@ use crate::budget::Meter;
 use crate::flow::Way;
 use crate::items::{Fate, List};
 use crate::state::{GivenUp, Line, Seat, Slot, State, part};
-use crate::work::is_agent;
 use crate::{AttemptId, Done, Event, Feedback, Note, Path, Run, Running, Start, Then, Time, Verdict, What};
 
 /// The events are not those of a run of this workflow.
@@ -75,7 +74,7 @@ impl Run {
             What::Paused => {
                 self.paused = true;
                 let agents =
-                    self.running.values_mut().filter(|running| is_agent(self.slots[&running.path].node()));
+                    self.running.values_mut().filter(|running| self.slots[&running.path].node().is_agent());
                 agents.for_each(|running| running.stop = true);
             }
             What::Resumed => self.paused = false,

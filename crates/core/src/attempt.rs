@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use pawl_evidence::{Digest, Record, Rev, Scope};
 use pawl_graph::{Budget, Node, NodeId, NodeValue, Values, Workflow};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -15,7 +16,7 @@ use crate::{Path, Time};
 pub(crate) const FAULT: &str = "fault";
 
 /// Numbers a run's attempts. None is used twice, so it also fences out a worker that lost its claim.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct AttemptId(pub u64);
 
@@ -83,7 +84,7 @@ pub struct Feedback {
 }
 
 /// A remark, and the place in the run that it comes from.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Note {
     pub path: Path,
     pub text: String,
@@ -237,7 +238,7 @@ impl Fault {
 }
 
 /// The classes of fault. Each has its own default.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum FaultKind {
     Provider,
@@ -259,7 +260,7 @@ impl fmt::Display for FaultKind {
 }
 
 /// What model calls used. A figure that some call did not report is unknown, not zero.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Usage {
     pub calls: u64,
@@ -314,7 +315,7 @@ impl AddAssign for Usage {
 }
 
 /// Something that an attempt left in the store: its prompt, transcript, diff, log or report.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Artifact {
     pub name: String,
     pub digest: Digest,

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A node or item, by the way down to it: `tasks[a]/implement`. The empty path is the run itself.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Path(Arc<str>);
 
@@ -23,11 +24,14 @@ impl Path {
 
     /// The last node's own name.
     pub fn node(&self) -> &str {
+        self.nodes().last().unwrap_or_default()
+    }
+
+    /// The name of each node on the way down, without the items' ids.
+    pub fn nodes(&self) -> impl Iterator<Item = &str> {
         // An item's id may hold `/` or `[`, but never `]`.
-        let text = self.0.strip_suffix(']').unwrap_or(&self.0);
-        let after_items = text.rsplit(']').next().unwrap_or(text);
-        let before_id = after_items.split('[').next().unwrap_or(after_items);
-        before_id.rsplit('/').next().unwrap_or(before_id)
+        let between_ids = self.0.split(']').filter_map(|piece| piece.split('[').next());
+        between_ids.flat_map(|names| names.split('/')).filter(|name| !name.is_empty())
     }
 
     /// Whether this is `other`, or lies inside it.
@@ -37,7 +41,7 @@ impl Path {
     }
 
     /// A node of the workflow that runs here.
-    pub(crate) fn child(&self, name: &str) -> Self {
+    pub fn child(&self, name: &str) -> Self {
         if self.is_root() { name.into() } else { Self(format!("{self}/{name}").into()) }
     }
 

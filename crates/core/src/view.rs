@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use pawl_evidence::Scope;
 use pawl_graph::{Node, NodeId, Workflow};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -28,7 +29,7 @@ pub enum Status {
 }
 
 /// Where one node or item stands in the present round.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct NodeState {
     pub path: Path,
     pub status: NodeStatus,
@@ -46,7 +47,7 @@ pub struct NodeState {
 }
 
 /// What a node or item is doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum NodeStatus {
     /// It may yet run.

@@ -51,10 +51,6 @@ pub struct Lock {
     pub granted: bool,
 }
 
-pub(crate) fn is_agent(node: &Node) -> bool {
-    matches!(&node.kind, Kind::Model(model) if model.agent)
-}
-
 impl Run {
     /// The work that may be claimed, oldest first.
     pub fn queue(&self) -> impl Iterator<Item = Queued<'_>> {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use pawl_core::{Artifact, Event, Path, Report, Run, Time, Usage, Verdict, WaitKind, What};
 use pawl_graph::{Kind, NodeId, Workflow};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -16,7 +17,7 @@ use crate::stored::Loaded;
 use crate::{Engine, Result};
 
 /// One result of one node.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct ArtifactView {
     pub path: Path,
     /// Counts this node's results from 1, over all rounds, refused ones included.
@@ -41,7 +42,7 @@ pub struct ArtifactView {
 }
 
 /// Names one version of one node's result.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Given {
     pub path: Path,
     pub version: u32,

@@ -1,7 +1,7 @@
 //! What a person does to a run: answer, pause, resume, cancel and steer.
 
 use pawl_core::{Answer, Path, Rejected, Run, Time, Wait, WaitId, WaitKind};
-use pawl_graph::Kind;
+use pawl_graph::Node;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -46,7 +46,8 @@ impl Reply {
     }
 }
 
-pub(crate) fn user() -> String {
+/// The name of this process's user.
+pub fn user() -> String {
     ["USER", "LOGNAME"]
         .into_iter()
         .find_map(|name| std::env::var(name).ok())
@@ -151,7 +152,7 @@ impl Engine {
         let text = self.steps().secrets(&*pins.setup(&self.inner.store, &id)?).redact(text).to_string();
         self.inner.store.write(|tx| {
             let loaded = self.inner.library.borrow(tx, &id)?;
-            let is_agent = |path| matches!(loaded.run.definition(path).map(|node| &node.kind), Some(Kind::Model(model)) if model.agent);
+            let is_agent = |path| loaded.run.definition(path).is_some_and(Node::is_agent);
             let agents: Vec<_> = loaded.run.running().filter(|running| is_agent(&running.path)).collect();
             let [agent] = named(&agents, node, |running| &running.path)[..] else {
                 let paths: Vec<_> = agents.iter().map(|running| running.path.as_str()).collect();

@@ -5,6 +5,7 @@
 //! processes may share a [`Home`].
 
 mod artifacts;
+mod catalogue;
 mod clock;
 mod control;
 mod drive;
@@ -35,22 +36,23 @@ mod stored;
 mod symbols;
 #[cfg(test)]
 mod tests;
+mod tokens;
 mod view;
 mod why;
 pub mod words;
 mod workflows;
 
 pub use artifacts::{ArtifactView, Given};
+pub use catalogue::{Listed, ListedInput};
 pub use clock::{local_time, now};
-pub use control::{Reply, Which};
+pub use control::{Reply, Which, user};
 pub use engine::Engine;
 pub use error::{Error, Result};
 pub use gc::{Collected, Garbage, Spared};
 pub use home::{Config, Home};
 pub use notify::Notify;
 pub use pawl_sandbox::Cancel;
-pub use pawl_steps::Confinement;
-pub use pawl_steps::{Diff, FileDiff, Line};
+pub use pawl_steps::{Confinement, Diff, FileDiff, Line, Rule};
 pub use query::Pinned;
 pub use rows::RowView;
 pub use scenario::{Played, Scenarios, Tested};
@@ -59,9 +61,10 @@ pub use schedule::Slots;
 pub use schedule::sim::{Tally, simulate};
 pub use start::{Request, Started};
 pub use symbols::{Rename, SymbolView, Symbols, Unread};
+pub use tokens::Holder;
 pub use view::{
     Commit, Logged, NodeView, QueueReason, QueuedView, RunSummary, RunView, RunningView, Status, Update,
     WaitView,
 };
 pub use why::{Cause, Why};
-pub use workflows::{Described, Origin, Workflows};
+pub use workflows::{Origin, Workflows};

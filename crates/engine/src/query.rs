@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use pawl_core::{Path, Wait, WaitKind};
 use pawl_evidence::{Digest, Scope};
-use pawl_graph::{Bundle, Kind, Schema, Workflow};
+use pawl_graph::{Bundle, Kind, Node, Schema, Workflow};
 use pawl_steps::{Diff, Setup};
 use pawl_store::{RunRow, Tx};
 
@@ -71,6 +71,7 @@ impl Engine {
                 path: running.path.clone(),
                 attempt: running.id,
                 since: running.since,
+                agent: run.definition(&running.path).is_some_and(Node::is_agent),
                 progress: Tail::read(tx, id, running.id).lines.into(),
             });
             Ok(RunView {

@@ -8,6 +8,7 @@ use pawl_evidence::Digest;
 use pawl_graph::{Budget, Checked, Workflow};
 use pawl_sandbox::Cancel;
 use pawl_steps::Options;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -36,7 +37,7 @@ pub struct Request {
 }
 
 /// A run that is on disk.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Started {
     pub id: String,
     /// What the user should know, such as which agent was found or what was left out.

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use pawl_core::{AttemptId, Event, FaultKind, Note, Path, Time, Usage, WaitId, WaitKind};
 use pawl_evidence::{Record, Scope, passing_receipts};
 use pawl_graph::Budget;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::local_time;
 
 /// Where a run stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
     Running,
@@ -47,7 +48,7 @@ impl fmt::Display for Status {
 }
 
 /// One line in a list of runs.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RunSummary {
     pub id: String,
     /// The id of the first run for the same request. A fork shares its source's job.
@@ -105,7 +106,7 @@ impl RunSummary {
 }
 
 /// All about one run: where it is, why, what it cost and what it asks.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct RunView {
     #[serde(flatten)]
     pub summary: RunSummary,
@@ -115,6 +116,7 @@ pub struct RunView {
     /// The workflow's `output`, once accepted.
     pub output: Arc<Value>,
     /// The limits that it began with.
+    #[schemars(with = "serde_json::Map<String, Value>")]
     pub budget: Budget,
     /// The run's code.
     pub scope: Option<Scope>,
@@ -128,8 +130,18 @@ pub struct RunView {
     pub events: u64,
 }
 
+impl RunView {
+    /// How long it has taken so far, in words.
+    pub fn took(&self) -> String {
+        crate::words::span(
+            self.summary.started,
+            if self.running.is_empty() { self.updated } else { crate::now() },
+        )
+    }
+}
+
 /// A question for a person, with what they need to answer it.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct WaitView {
     pub id: WaitId,
     pub node: Path,
@@ -152,11 +164,16 @@ pub struct WaitView {
 }
 
 impl WaitView {
-    /// The evidence that speaks of the code as it now is.
+    /// The evidence that speaks of the code as it now is. Of a command that ran twice, the latest receipt counts.
     pub fn current_evidence(&self) -> impl Iterator<Item = &Record> {
-        self.evidence
-            .iter()
-            .filter(|record| self.scope.as_ref().is_some_and(|scope| scope.head.tree == *record.tree()))
+        let is_current =
+            |record: &&Record| self.scope.as_ref().is_some_and(|scope| scope.head.tree == *record.tree());
+        let current: Vec<_> = self.evidence.iter().filter(is_current).collect();
+        let same_command = |a: &Record, b: &Record| matches!((a, b), (Record::Receipt(a), Record::Receipt(b)) if a.name == b.name && a.purpose == b.purpose);
+        let is_latest = move |&(place, record): &(usize, &Record)| {
+            !current[place + 1..].iter().any(|later| same_command(record, later))
+        };
+        self.evidence.iter().filter(is_current).enumerate().filter(is_latest).map(|(_, record)| record)
     }
 
     /// The tests that were measured red, if the code as it now is has passed its checks.
@@ -172,17 +189,19 @@ impl WaitView {
 }
 
 /// An attempt in flight.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct RunningView {
     pub path: Path,
     pub attempt: AttemptId,
     pub since: Time,
+    /// Whether it is an agent, which can be steered.
+    pub agent: bool,
     /// Its latest lines of progress, oldest first, up to a second behind.
     pub progress: Vec<String>,
 }
 
 /// Work that is ready and cannot start yet.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct QueuedView {
     pub path: Path,
     #[serde(flatten)]
@@ -190,7 +209,7 @@ pub struct QueuedView {
 }
 
 /// Why work cannot start yet. It displays as a phrase, such as `trying again at 14:03:22`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(tag = "reason", rename_all = "kebab-case")]
 pub enum QueueReason {
     AgentSlot {

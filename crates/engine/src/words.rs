@@ -74,7 +74,7 @@ impl Told {
             What::Decided { path, done, then } => Self::done(path, done).then(then),
             What::Faulted { path, fault, then } => Self::fault(path, fault).then(then),
             What::Waiting(wait) => match wait.kind {
-                WaitKind::Gate => Self::new(&wait.path, Tone::Quiet, "asks", &wait.reason),
+                WaitKind::Gate => Self::new(&wait.path, Tone::Quiet, "asks", question(&wait.reason).0),
                 WaitKind::Block => Self::new(&wait.path, Tone::Caution, "blocked", ""),
             },
             What::Answered { path, answer, then, .. } => {
@@ -124,6 +124,19 @@ impl Told {
     fn and(self, more: &str) -> Self {
         Self { detail: format!("{} {more}", self.detail).trim_start().into(), ..self }
     }
+}
+
+/// Whether this is a switch, a `set` or an accepted `use` going straight on, which adds nothing to the lines around it.
+pub fn is_routine(what: &What) -> bool {
+    matches!(what, What::Decided { done, then: Then::Route, .. } if done.summary.is_empty() || done.outcome == "accepted")
+}
+
+/// A wait's words, as their one main line and the rest. The main line is a closing question, or else the first.
+pub fn question(words: &str) -> (&str, &str) {
+    let words = words.trim();
+    let closing = words.rsplit_once('\n').filter(|_| words.ends_with('?')).map(|(rest, last)| (last, rest));
+    let (main, rest) = closing.or(words.split_once('\n')).unwrap_or((words, ""));
+    (main.trim(), rest.trim_matches('\n'))
 }
 
 /// `1 test`, `2 tests`.

@@ -6,9 +6,9 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
-use pawl_graph::{Checked, Defects, File, Input, Library, Missing, suggest, yaml};
+use pawl_graph::{Checked, Defects, File, Library, Missing, suggest, yaml};
+use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::{Map, Value, json};
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/workflows");
 /// Starts the name of a built-in's file.
@@ -26,7 +26,7 @@ pub struct Workflows {
 }
 
 /// Where a workflow was found. An earlier origin hides a later one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Origin {
     Project,
@@ -34,17 +34,14 @@ pub enum Origin {
     BuiltIn,
 }
 
-/// A workflow, as a list shows it.
-#[derive(Clone, Debug, Serialize)]
-pub struct Described {
-    pub name: String,
-    pub origin: Origin,
-    pub file: Option<String>,
-    /// Whether it has no defects. Otherwise nothing more is known of it.
-    pub ok: bool,
-    pub description: Option<String>,
-    /// The `type`, `required`, `default` and `description` of each.
-    pub inputs: Option<Map<String, Value>>,
+impl std::fmt::Display for Origin {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Project => "project",
+            Self::User => "yours",
+            Self::BuiltIn => "built-in",
+        })
+    }
 }
 
 impl Workflows {
@@ -60,10 +57,16 @@ impl Workflows {
         pawl_graph::check(name, self)
     }
 
-    /// Checks text as if it were the project's workflow `name`, saved or not.
+    /// The file of the workflow with this name. It takes no path, so a remote caller can read no other file.
+    pub fn by_name(&self, name: &str) -> Result<File, Missing> {
+        if is_path(name) { Err(self.no_workflow(name, false)) } else { self.workflow(name, None) }
+    }
+
+    /// Checks text as if it stood in the place of the workflow `name`, or else were saved under that name.
     pub fn check_text(&self, name: &str, text: &str) -> Result<Checked, Defects> {
+        let unsaved = |_| self.name_of(&self.folder().join(format!("{}.yaml", name.replace('/', "-"))));
         let file =
-            File { name: self.name_of(&self.folder().join(format!("{name}.yaml"))), text: text.to_owned() };
+            File { name: self.by_name(name).map_or_else(unsaved, |file| file.name), text: text.to_owned() };
         pawl_graph::check(name, &Unsaved { file, saved: self })
     }
 
@@ -86,28 +89,6 @@ impl Workflows {
             names.extend(stems.map(|stem| (stem.to_owned(), origin)));
         }
         names
-    }
-
-    /// Describes one of [`names`](Self::names).
-    pub fn describe(&self, name: String, origin: Origin) -> Described {
-        let workflow = self.check(&name).ok().map(|checked| checked.workflow);
-        let input = |(name, input): (&String, &Input)| {
-            let about = json!({
-                "type": input.shape.to_string(),
-                "required": input.default.is_none(),
-                "default": input.default,
-                "description": input.description,
-            });
-            (name.clone(), about)
-        };
-        Described {
-            origin,
-            file: self.workflow(&name, None).ok().map(|file| file.name),
-            ok: workflow.is_some(),
-            description: workflow.as_ref().map(|workflow| workflow.description.clone()),
-            inputs: workflow.map(|workflow| workflow.inputs.iter().map(input).collect()),
-            name,
-        }
     }
 
     /// The scenarios that lie beside the workflow in this file, if it has any.
@@ -182,6 +163,16 @@ impl Workflows {
         }
     }
 
+    fn no_workflow(&self, name: &str, is_typed: bool) -> Missing {
+        Missing {
+            message: format!("there is no workflow `{name}`"),
+            help: match named(&self.cwd, name).filter(|_| is_typed) {
+                Some(path) => format!("did you mean the file `{}`?", self.name_of(&path)),
+                None => suggest(name, self.names().keys()),
+            },
+        }
+    }
+
     fn failed(&self, verb: &str, path: &Path, cause: &io::Error) -> Missing {
         let name = self.name_of(path);
         match cause.kind() {
@@ -201,20 +192,14 @@ impl Library for Workflows {
     /// A `use` looks beside its own file first, so that a folder of workflows works wherever it lies.
     fn workflow(&self, name: &str, from: Option<&str>) -> Result<File, Missing> {
         let beside = from.and_then(|from| self.beside(from));
-        if name.contains('/') || has_extension(Path::new(name)) {
+        if is_path(name) {
             return self.read(&beside.as_ref().unwrap_or(&self.cwd).join(name));
         }
         let folders = beside.into_iter().chain([self.folder(), self.user.clone()]);
         if let Some(path) = folders.into_iter().find_map(|folder| named(&folder, name)) {
             return self.read(&path);
         }
-        built_in(&format!("{name}.yaml")).ok_or_else(|| Missing {
-            message: format!("there is no workflow `{name}`"),
-            help: match named(&self.cwd, name).filter(|_| from.is_none()) {
-                Some(path) => format!("did you mean the file `{}`?", self.name_of(&path)),
-                None => suggest(name, self.names().keys()),
-            },
-        })
+        built_in(&format!("{name}.yaml")).ok_or_else(|| self.no_workflow(name, from.is_none()))
     }
 
     /// A prompt goes to a model, so a repository's workflow must not be able to name the user's other files.
@@ -243,12 +228,21 @@ struct Unsaved<'a> {
 
 impl Library for Unsaved<'_> {
     fn workflow(&self, name: &str, from: Option<&str>) -> Result<File, Missing> {
-        if from.is_none() { Ok(self.file.clone()) } else { self.saved.workflow(name, from) }
+        match from {
+            None => Ok(self.file.clone()),
+            // Defects quote the file, so this text may name no other files than a prompt may.
+            Some(from) if from == self.file.name && is_path(name) => self.saved.prompt(name, from),
+            Some(_) => self.saved.workflow(name, from),
+        }
     }
 
     fn prompt(&self, path: &str, from: &str) -> Result<File, Missing> {
         self.saved.prompt(path, from)
     }
+}
+
+fn is_path(name: &str) -> bool {
+    name.contains('/') || has_extension(Path::new(name))
 }
 
 fn has_extension(path: &Path) -> bool {

@@ -2,10 +2,11 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The id of a git object.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Oid(pub String);
 
@@ -28,14 +29,14 @@ impl fmt::Display for Oid {
 }
 
 /// A commit and its tree.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Rev {
     pub commit: Oid,
     pub tree: Oid,
 }
 
 /// The code of a run, or of one item in it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Scope {
     /// What the work is measured against. An item moves to a new one when it fails to land.
     pub base: Rev,
@@ -63,7 +64,7 @@ impl Scope {
 }
 
 /// The tests that were measured red for a change.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Oracle {
     /// Their names.
     pub tests: Vec<String>,
@@ -74,7 +75,7 @@ pub struct Oracle {
 }
 
 /// A node that changed the code.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Writer {
     /// The node's path in the run.
     pub node: String,
@@ -84,7 +85,7 @@ pub struct Writer {
 }
 
 /// An item that was merged into its parent.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Landed {
     /// The item's id.
     pub item: String,

@@ -5,12 +5,13 @@ use std::fmt;
 
 use pawl_code::gate::{self, Classified, Part};
 use pawl_evidence::{Rev, Scope};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{Error, Setup, Steps};
 
 /// A change, as reviewer and approver are shown it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Diff {
     /// Together, their patches turn the base into the head.
     pub files: Vec<FileDiff>,
@@ -19,7 +20,7 @@ pub struct Diff {
 }
 
 /// The change to one file.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct FileDiff {
     pub path: String,
     /// What the change touches, such as `tests` or `tests and code`.

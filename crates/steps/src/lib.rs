@@ -35,6 +35,7 @@ pub use fork::{AskAgain, Origin};
 pub use host::{Host, HostError, MemoryHost, Put, Row, Shelf};
 pub use io::Io;
 pub use prepare::{Options, Prepared};
+pub use rules::Rule;
 pub use secrets::Secrets;
 pub use setup::Setup;
 pub use steps::{Folders, Steps};

@@ -150,7 +150,7 @@ impl Steps {
             Vec::from_iter(Some(workflow).filter(|_| checks::is_projects(&options.cwd, &options.files)));
         self.require_trust(&project_root(&options.cwd), &setup.project, &own, options.trust)?;
         if !demands.roles.is_empty() {
-            setup.rules = Rule::load(&project_root(&options.cwd))?;
+            setup.rules = Rule::of(&options.cwd)?;
             setup.roles = options.roles.clone();
             notes.extend(self.settle(&mut setup.roles, &demands, &options)?);
         }

@@ -12,25 +12,26 @@ const FOLDER: &str = ".pawl/rules";
 
 /// One rule, and where it applies.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Rule {
+pub struct Rule {
     /// Its file's name.
-    pub(crate) name: String,
-    pub(crate) text: String,
-    pub(crate) limits: Limits,
+    pub name: String,
+    pub text: String,
+    pub limits: Limits,
 }
 
 /// A rule's front matter. An empty list limits nothing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Limits {
-    pub(crate) roles: Vec<String>,
-    pub(crate) workflows: Vec<String>,
-    pub(crate) paths: Vec<String>,
+pub struct Limits {
+    pub roles: Vec<String>,
+    pub workflows: Vec<String>,
+    pub paths: Vec<String>,
 }
 
 impl Rule {
-    /// The rules of the project at `root`, in the order of their names.
-    pub(crate) fn load(root: &Path) -> Result<Vec<Self>, Error> {
+    /// The rules of the project that holds `folder`, in the order of their names.
+    pub fn of(folder: &Path) -> Result<Vec<Self>, Error> {
+        let root = crate::prepare::project_root(folder);
         let unreadable =
             |name: &str, error| Error::configuration(format!("cannot read {FOLDER}/{name}: {error}"));
         let entries = match fs::read_dir(root.join(FOLDER)) {

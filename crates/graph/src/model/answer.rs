@@ -20,7 +20,8 @@ pub enum Decision {
 }
 
 impl Node {
-    fn is_agent(&self) -> bool {
+    /// Whether it is an `agent`.
+    pub fn is_agent(&self) -> bool {
         matches!(self.kind, Kind::Model(Model { agent: true, .. }))
     }
 

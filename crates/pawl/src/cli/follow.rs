@@ -71,7 +71,7 @@ impl Follow {
 
 fn drive(engine: &Engine, run: &str, out: &Out) -> Result<(), Failure> {
     let stop = interrupt();
-    let mut live = Live::new(out, Rows::fitting(engine.show(run)?.nodes.iter().map(|node| &node.path)));
+    let mut live = Live::new(out, Rows::expecting(&engine.pinned(run)?.workflow));
     let mut asked = BTreeSet::new();
     loop {
         let mut on_update = |update: Update| {

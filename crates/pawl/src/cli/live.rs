@@ -1,12 +1,12 @@
 //! Shows a run as it happens: a line for each result and, on a terminal, a spinner for each attempt.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use pawl_core::{Path, What};
 use pawl_engine::Update;
-use pawl_engine::words::{Told, Tone, brief};
+use pawl_engine::words::{Told, Tone, brief, is_routine};
 
 use super::Out;
 use super::row::Rows;
@@ -20,11 +20,13 @@ pub(crate) struct Live<'a> {
     rows: Rows,
     area: MultiProgress,
     spinners: BTreeMap<Path, ProgressBar>,
+    /// The reasons for queueing that have been told.
+    reasons: BTreeSet<String>,
 }
 
 impl<'a> Live<'a> {
     pub(crate) fn new(out: &'a Out, rows: Rows) -> Self {
-        Self { out, rows, area: area(out), spinners: BTreeMap::new() }
+        Self { out, rows, area: area(out), spinners: BTreeMap::new(), reasons: BTreeSet::new() }
     }
 
     pub(crate) fn show(&mut self, update: &Update) {
@@ -33,9 +35,11 @@ impl<'a> Live<'a> {
             Update::Progress { path, line, .. } => {
                 self.spinners.get(path).inspect(|spinner| spinner.set_message(one_line(line)));
             }
-            Update::Queued { path, reason, .. } => {
-                self.row(&Told::new(path, Tone::Quiet, "queued", &reason.to_string()))
+            // One limit can hold back a hundred items, and saying so once is enough.
+            Update::Queued { path, reason, .. } if self.reasons.insert(reason.to_string()) => {
+                self.row(&Told::new(path, Tone::Quiet, "queued", &reason.to_string()));
             }
+            Update::Queued { .. } => {}
             Update::Warning { message } => self.aside(|| self.out.warn(caution("warning") + ": " + message)),
         }
     }
@@ -48,17 +52,17 @@ impl<'a> Live<'a> {
     fn event(&mut self, what: &What) {
         match what {
             What::Started { path, .. } if self.spinners.len() < MAX_SPINNERS && !self.area.is_hidden() => {
-                self.spinners.insert(path.clone(), spinner(&self.area, path.as_str()));
+                self.spinners
+                    .insert(path.clone(), spinner(&self.area, &format!("{path:<0$}", self.rows.width())));
             }
             What::Reported { path, .. } => {
                 drop(self.spinners.remove(path).inspect(ProgressBar::finish_and_clear))
             }
-            // An accepted `use` adds nothing to the lines of its own nodes, and a wait is shown in full.
-            What::Decided { done, .. } if done.outcome == "accepted" => return,
+            // The person is about to be shown it in full.
             What::Waiting(_) if self.out.is_interactive() => return,
             _ => {}
         }
-        Told::of(what).inspect(|told| self.row(told));
+        Told::of(what).filter(|_| !is_routine(what)).inspect(|told| self.row(told));
     }
 
     fn row(&mut self, told: &Told) {
@@ -90,10 +94,9 @@ fn area(out: &Out) -> MultiProgress {
 }
 
 fn spinner(area: &MultiProgress, label: &str) -> ProgressBar {
-    let style =
-        ProgressStyle::with_template("{spinner:.cyan} {prefix:<15}  {elapsed:<9.dim} {wide_msg:.dim}");
+    let style = ProgressStyle::with_template("{spinner:.cyan} {prefix}  {elapsed:<9.dim} {wide_msg:.dim}");
     let spinner = area.add(ProgressBar::new_spinner().with_style(style.expect("the template is fixed")));
-    spinner.set_prefix(one_line(label));
+    spinner.set_prefix(Text::from(label).to_string());
     if !area.is_hidden() {
         spinner.enable_steady_tick(Duration::from_millis(100));
     }

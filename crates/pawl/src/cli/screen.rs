@@ -29,7 +29,7 @@ pub(crate) fn exit(run: &RunSummary) -> Exit {
 
 pub(crate) fn headline(view: &RunView) -> Text {
     let run = &view.summary;
-    let took = span(run.started, if view.running.is_empty() { view.updated } else { now() });
+    let took = view.took();
     let why = view.reason.as_ref().filter(|_| !run.is_accepted()).map(|why| format!(" ({why})"));
     let state = toned(Tone::of_run(run), run.state()) + why.unwrap_or_default();
     bold(format!("{} {}", run.workflow, run.id)) + "  " + state + dim(format!("  {}, {took}", run.usage))

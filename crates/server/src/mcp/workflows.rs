@@ -40,9 +40,7 @@ impl Mcp {
 }
 
 pub(super) fn list(mcp: &Mcp, page: Page) -> Answer {
-    let workflows = mcp.workflows();
-    let (names, next_offset) = page.of(workflows.names());
-    let listed: Vec<_> = names.into_iter().map(|(name, origin)| workflows.describe(name, origin)).collect();
+    let (listed, next_offset) = page.of(mcp.workflows().catalogue());
     Ok(json!({"workflows": listed, "next_offset": next_offset}))
 }
 

@@ -24,10 +24,12 @@ mod resume;
 mod run;
 mod runs;
 mod schema;
+mod serve;
 mod show;
 mod steer;
 mod symbols;
 mod test;
+mod token;
 mod trust;
 mod verify;
 mod why;
@@ -71,6 +73,8 @@ pub(super) enum Command {
     Key(key::Args),
     Ledger(ledger::Args),
     Mcp(mcp::Args),
+    Serve(serve::Args),
+    Token(token::Args),
     Completions(completions::Args),
 }
 
@@ -108,6 +112,8 @@ impl Command {
             Self::Mcp(args) => args.run(out),
             Self::Log(args) => args.run(out),
             Self::Artifacts(args) => args.run(out),
+            Self::Serve(args) => args.run(out),
+            Self::Token(args) => args.run(out),
             Self::Completions(args) => args.run(out),
         }
     }

@@ -1,6 +1,6 @@
 //! `pawl workflows`
 
-use pawl_engine::{Origin, Workflows};
+use pawl_engine::{Listed, Workflows};
 use serde_json::json;
 
 use super::Outcome;
@@ -33,23 +33,12 @@ impl Args {
 }
 
 fn list(library: &Workflows, out: &Out) {
-    let mut names: Vec<_> = library.names().into_iter().collect();
-    names.sort_by_key(|(_, origin)| *origin);
-    let width = names.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
-    let mut rows = Vec::new();
-    for (name, origin) in names {
-        let described = library.describe(name.clone(), origin);
-        let about = match &described.description {
-            Some(description) => Text::from(description.lines().next().unwrap_or_default()),
-            None => bad("has defects") + ": see " + command(format_args!("pawl check {name}")),
-        };
-        let place = match origin {
-            Origin::Project => "project",
-            Origin::User => "yours",
-            Origin::BuiltIn => "built-in",
-        };
-        out.line(bold(format_args!("{name:width$}")) + "  " + dim(format_args!("{place:8}")) + "  " + about);
-        rows.push(described);
+    let all = library.catalogue();
+    let width = all.iter().map(|listed| listed.name.chars().count()).max().unwrap_or(0);
+    for Listed { name, origin, ok, description, .. } in &all {
+        let defects = || bad("has defects") + ": see " + command(format_args!("pawl check {name}"));
+        let about = if *ok { Text::from(description.lines().next().unwrap_or_default()) } else { defects() };
+        out.line(bold(format_args!("{name:width$}")) + "  " + dim(format_args!("{origin:8}")) + "  " + about);
     }
-    out.json(&rows);
+    out.json(&all);
 }

@@ -1,0 +1,128 @@
+//! The server with 10,000 stored runs and 100 open streams: how fast pages come, and events.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use pawl_engine::{Cancel, Engine, Holder};
+use pawl_server::Options;
+use serde_json::{Value, json};
+
+use crate::scene::{Fallible, Scene};
+use crate::{Figures, lab};
+
+const STORED_RUNS: usize = 10_000;
+const STREAMS: usize = 100;
+const SAMPLES: usize = 200;
+const DIFF_LINES: usize = 20_000;
+
+const LARGE_CHANGE: &str = "
+name: large
+start: write
+nodes:
+  write: {run: seq 20000 > numbers.txt, writes: code, next: look}
+  look: {gate: Keep it?, next: end.accepted}";
+
+struct Client {
+    address: SocketAddr,
+    token: String,
+}
+
+impl Client {
+    fn open(&self, path: &str) -> io::Result<BufReader<TcpStream>> {
+        let mut stream = TcpStream::connect(self.address)?;
+        let request =
+            format!("GET {path} HTTP/1.0\r\nhost: localhost\r\nauthorization: Bearer {}\r\n\r\n", self.token);
+        stream.write_all(request.as_bytes())?;
+        Ok(BufReader::new(stream))
+    }
+
+    fn get(&self, path: &str) -> Fallible<String> {
+        let reply = io::read_to_string(self.open(path)?)?;
+        if reply.starts_with("HTTP/1.0 200") { Ok(reply) } else { Err(format!("{path}: {reply}").into()) }
+    }
+}
+
+pub(crate) fn run() -> Figures {
+    let scene = Scene::new()?;
+    scene.write("README", "A project")?;
+    scene.commit()?;
+    let engine = Arc::new(lab::open(&scene.path("pawl"))?);
+    let sequence = lab::check(lab::SEQUENCE)?;
+    for _ in 0..STORED_RUNS / 250 {
+        lab::run(&engine, &sequence, &json!({"steps": 10}), 250)?;
+    }
+    let mut request = engine.request(lab::check(LARGE_CHANGE)?);
+    request.options.cwd = scene.project();
+    let mut waiting = String::new();
+    for _ in 0..5 {
+        waiting = engine.start(request.clone(), &Cancel::default(), &|_| {})?.id;
+        engine.drive(&[&waiting], &Cancel::default(), None)?;
+    }
+
+    let (listener, stop) = (TcpListener::bind("127.0.0.1:0")?, Cancel::default());
+    let token = engine.token(Holder { name: "bench".into(), is_agent: false })?;
+    let client = Client { address: listener.local_addr()?, token };
+    let options = Options { folder: scene.project(), ..Options::default() };
+    thread::scope(|scope| {
+        scope.spawn(|| pawl_server::serve(engine.clone(), listener, options, &stop, |_| {}));
+        let figures = measure(&engine, &client, &waiting).map_err(|error| error.to_string());
+        stop.cancel();
+        Ok(figures?)
+    })
+}
+
+fn measure(engine: &Engine, client: &Client, run: &str) -> Figures {
+    let (arrived, arrivals) = mpsc::channel();
+    for _ in 0..STREAMS {
+        let (mut lines, arrived) =
+            (client.open("/api/events")?.lines().map_while(Result::ok), arrived.clone());
+        lines.find(|line| line.starts_with("retry:")).ok_or("a stream did not open")?;
+        thread::spawn(move || {
+            lines.filter(|line| line.starts_with("data:")).try_for_each(|_| arrived.send(Instant::now()))
+        });
+    }
+    let mut delays = Vec::new();
+    for change in [Engine::pause, Engine::resume].iter().cycle().take(SAMPLES) {
+        let began = Instant::now();
+        change(engine, run, None)?;
+        for _ in 0..STREAMS {
+            delays.push(arrivals.recv_timeout(Duration::from_secs(10))?.duration_since(began));
+        }
+    }
+
+    let inbox = client.get("/")?;
+    let patch = inbox.split("data-load=\"").nth(1).and_then(|rest| rest.split('"').next());
+    let patch = patch.ok_or("the inbox shows no change")?.replace("&amp;", "&");
+    if client.get(&patch)?.matches("<ins").count() != DIFF_LINES {
+        return Err("the diff is not whole".into());
+    }
+    let run = format!("/runs/{run}");
+    let pages = [
+        ("inbox", "/"),
+        ("jobs", "/jobs"),
+        ("run", &run),
+        ("workflows", "/workflows"),
+        ("feature", "/workflows/feature"),
+        ("usage", "/usage"),
+        ("diff", &patch),
+    ];
+    let mut page_p99_ms = json!({});
+    for (name, path) in pages {
+        let time = |_| {
+            let began = Instant::now();
+            client.get(path).map(|_| began.elapsed())
+        };
+        page_p99_ms[name] = p99_ms((0..SAMPLES).map(time).collect::<Fallible<_>>()?);
+    }
+    Ok(
+        json!({"stored_runs": STORED_RUNS, "streams": STREAMS, "page_p99_ms": page_p99_ms, "commit_to_stream_p99_ms": p99_ms(delays)}),
+    )
+}
+
+fn p99_ms(mut times: Vec<Duration>) -> Value {
+    times.sort();
+    (times[(times.len() - 1) * 99 / 100].as_micros() as f64 / 1000.0).into()
+}

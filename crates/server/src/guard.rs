@@ -1,0 +1,110 @@
+//! Decides who is asking, and turns away all others, before any handler runs.
+//!
+//! A browser sends a host's cookies to every port of it, and an agent may be serving on one. So the
+//! cookie holds only a digest of the token, and is good only for reading. Whatever changes something
+//! needs the token itself, in a header, which also leaves nothing for a forged form to use.
+
+use std::sync::Arc;
+
+use axum::extract::{Query, Request, State};
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Redirect, Response};
+use pawl_engine::Holder;
+use pawl_evidence::Digest;
+use serde::Deserialize;
+
+use crate::problem::Problem;
+use crate::site::Site;
+
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+                      form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
+
+/// All that an agent's token opens. No gate can be answered through these.
+const FOR_AGENTS: [&str; 2] = ["/mcp", "/api/ledger/"];
+
+#[derive(Deserialize)]
+struct SignIn {
+    token: String,
+}
+
+pub(crate) async fn guard(State(site): State<Arc<Site>>, mut request: Request, next: Next) -> Response {
+    let mut response = match admit(&site, &request) {
+        Ok(Admitted::As(holder)) => {
+            request.extensions_mut().insert(holder);
+            next.run(request).await
+        }
+        Ok(Admitted::SignedIn(response)) => response,
+        Err(problem) => problem.into_response(),
+    };
+    let headers = response.headers_mut();
+    headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(POLICY));
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    headers.insert(header::REFERRER_POLICY, HeaderValue::from_static("same-origin"));
+    headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+    response
+}
+
+enum Admitted {
+    As(Holder),
+    SignedIn(Response),
+}
+
+fn admit(site: &Site, request: &Request) -> Result<Admitted, Problem> {
+    let (headers, path) = (request.headers(), request.uri().path());
+    let host = known_host(site, headers)?;
+    let cookie_name = format!("pawl-{}", host.port_u16().unwrap_or_default());
+    let link = Query::<SignIn>::try_from_uri(request.uri()).ok().filter(|_| path == "/");
+    let bearer = text(headers, header::AUTHORIZATION).and_then(|value| value.strip_prefix("Bearer "));
+    let cookies =
+        text(headers, header::COOKIE).filter(|_| request.method() == Method::GET).unwrap_or_default();
+    let cookie = cookies.split("; ").find_map(|pair| pair.strip_prefix(&cookie_name)?.strip_prefix('='));
+
+    let token = link.as_ref().map(|link| link.token.as_str()).or(bearer);
+    let digest =
+        token.map(|token| Digest::of(token).to_string()).or(cookie.map(String::from)).unwrap_or_default();
+    let Some(holder) = site.engine.holder(&digest)? else {
+        let hint =
+            "Open the link that `pawl serve` printed, or send its token as `Authorization: Bearer TOKEN`";
+        return Err(Problem::new(StatusCode::UNAUTHORIZED, "this needs a valid token", Some(hint.into())));
+    };
+    if holder.is_agent && !FOR_AGENTS.iter().any(|open| path.starts_with(open)) {
+        return Err(forbidden("an agent's token opens only /mcp and /api/ledger", None));
+    }
+    Ok(match link {
+        None => Admitted::As(holder),
+        Some(link) => {
+            let cookie = format!("{cookie_name}={digest}; Path=/; HttpOnly; SameSite=Lax; Max-Age=31536000");
+            let onward = Redirect::to(&format!("/#token={}", link.token));
+            Admitted::SignedIn(([(header::SET_COOKIE, cookie)], onward).into_response())
+        }
+    })
+}
+
+/// The host that was asked for. Checking it stops a site whose name has been pointed at this machine.
+fn known_host(site: &Site, headers: &HeaderMap) -> Result<Authority, Problem> {
+    let is_known = |host: &Authority| {
+        let mut names = LOOPBACK.into_iter().chain(site.hosts.iter().map(String::as_str));
+        !host.as_str().contains('@') && names.any(|name| name.eq_ignore_ascii_case(host.host()))
+    };
+    let host = text(headers, header::HOST).and_then(|host| host.parse().ok()).filter(is_known);
+    let host = host.ok_or_else(|| {
+        forbidden("this server does not go by that name", Some("Add it with `pawl serve --host NAME`"))
+    })?;
+    let is_own =
+        |origin: &HeaderValue| ["http", "https"].iter().any(|scheme| *origin == format!("{scheme}://{host}"));
+    if headers.get(header::ORIGIN).is_some_and(|origin| !is_own(origin)) {
+        return Err(forbidden("requests from other sites are refused", None));
+    }
+    Ok(host)
+}
+
+fn text(headers: &HeaderMap, name: header::HeaderName) -> Option<&str> {
+    headers.get(name)?.to_str().ok()
+}
+
+fn forbidden(message: &str, hint: Option<&str>) -> Problem {
+    Problem::new(StatusCode::FORBIDDEN, message, hint.map(String::from))
+}

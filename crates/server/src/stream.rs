@@ -1,0 +1,71 @@
+//! The event stream. Each client reads the store from its own place, so none can lose or repeat an event,
+//! and a slow one holds up nobody.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::{Query, State};
+use axum::http::HeaderMap;
+use axum::response::sse::{Event, KeepAlive, Sse};
+use futures_util::{Stream, StreamExt, stream};
+use pawl_engine::{Cancel, Commit, Engine};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio::sync::watch;
+
+use crate::site::Site;
+
+/// How often the store is asked whether any process has committed.
+const POLL: Duration = Duration::from_millis(10);
+const BATCH: usize = 256;
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct From {
+    /// Start after this sequence number; by default, now. A `Last-Event-ID` header overrides it.
+    after: Option<u64>,
+    /// Only the commits of the run with this id.
+    run: Option<String>,
+}
+
+/// Publishes the latest sequence number until `stop`. The streams end when it returns.
+pub(crate) fn announce(engine: &Engine, latest: watch::Sender<u64>, stop: &Cancel) {
+    while !stop.wait(POLL) {
+        if let Ok(sequence) = engine.sequence() {
+            latest.send_if_modified(|known| std::mem::replace(known, sequence) != sequence);
+        }
+    }
+}
+
+/// Each commit after `after`, as it happens.
+pub(crate) fn commits(site: &Site, after: u64) -> impl Stream<Item = Commit> + use<> {
+    let engine = site.engine.clone();
+    let batches = stream::unfold((site.latest.clone(), after), move |(mut latest, after)| {
+        let engine = engine.clone();
+        async move {
+            let known = *latest.wait_for(|&latest| latest > after).await.ok()?;
+            let commits = tokio::task::spawn_blocking(move || engine.feed(after, BATCH)).await.ok()?.ok()?;
+            let reached = commits.last().map_or(known, |commit| commit.sequence);
+            Some((stream::iter(commits), (latest, reached)))
+        }
+    });
+    batches.flatten()
+}
+
+pub(crate) async fn events(
+    State(site): State<Arc<Site>>,
+    Query(from): Query<From>,
+    headers: HeaderMap,
+) -> Sse<impl Stream<Item = Result<Event, axum::Error>>> {
+    let resumed = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
+    let after = resumed.or(from.after).or_else(|| site.engine.sequence().ok()).unwrap_or(0);
+    let is_wanted = move |commit: &Commit| {
+        std::future::ready(
+            from.run.as_ref().is_none_or(|run| commit.events.iter().any(|event| event.run == *run)),
+        )
+    };
+    let event =
+        |commit: Commit| Event::default().event("commit").id(commit.sequence.to_string()).json_data(&commit);
+    // The first line lets a browser know that it is connected, and how soon to come back.
+    let hello = stream::iter([Ok(Event::default().retry(Duration::from_millis(500)))]);
+    Sse::new(hello.chain(commits(&site, after).filter(is_wanted).map(event))).keep_alive(KeepAlive::default())
+}
