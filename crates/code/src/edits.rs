@@ -128,40 +128,43 @@ fn replace_symbol(path: &str, text: &str, name: &str, new: &str) -> Result<Strin
     let outline =
         symbols::outline(path, text).ok_or("pawl reads no symbols in this language; replace text instead")?;
     let symbol = outline.find(name).map_err(|error| error.to_string())?;
-    let line_start = |at: usize| text[..at].rfind('\n').map_or(0, |end| end + 1);
-    let is_lead =
-        |line: &str| ["#", "//", "/*", "*", "@"].iter().any(|start| line.trim_start().starts_with(start));
-
     // A definition given bare keeps the comments, attributes and decorators of the one that it replaces.
     let mut start = symbol.range.start;
+    let is_above = |at: usize| is_lead(&text[at..]) || text[..at].matches('\n').count() + 1 < symbol.line;
     while !new.trim().is_empty()
         && !is_lead(new)
+        && is_above(start)
         && line_end(text, start) < symbol.range.end
-        && (is_lead(&text[start..]) || text[..start].matches('\n').count() + 1 < symbol.line)
     {
         start = line_end(text, start);
     }
-    start += text[start..].len() - text[start..].trim_start().len();
-
-    // It may come with the indentation of its place, without any, or without that of its first line only.
-    let before = &text[line_start(start)..start];
-    let indent = if before.trim().is_empty() { before } else { "" };
-    let margin = |line: &str| line.len() - line.trim_start().len();
-    let mut lines = new.split_inclusive('\n').filter(|line| !line.trim().is_empty());
-    let first = lines.next().map_or(0, margin);
-    let old_rest = text[start..symbol.range.end]
-        .lines()
-        .skip(1)
-        .filter(|line| !line.trim().is_empty())
-        .map(margin)
-        .min();
-    let rest = lines.map(margin).min();
-    let flush = first == 0 && rest.is_some_and(|rest| rest < old_rest.unwrap_or(indent.len() + 1));
-    let indented = |line: &str| {
-        if flush && !line.trim().is_empty() { format!("{indent}{line}") } else { line.to_owned() }
-    };
-    let new: String = new.split_inclusive('\n').map(indented).collect();
+    start += margin(&text[start..]);
+    let indent =
+        text[..start].rsplit('\n').next().filter(|before| before.trim().is_empty()).unwrap_or_default();
+    let new = indented(new, &text[start..symbol.range.end], indent);
     Ok(splice(text, [(start..symbol.range.end, new.trim())]))
+}
+
+fn is_lead(line: &str) -> bool {
+    ["#", "//", "/*", "*", "@"].iter().any(|start| line.trim_start().starts_with(start))
+}
+
+fn margin(line: &str) -> usize {
+    line.len() - line.trim_start().len()
+}
+
+/// `new`, fitted to the place of `old`. It may come with that indentation, without any, or without that of its first line.
+fn indented(new: &str, old: &str, indent: &str) -> String {
+    let margins =
+        |text: &str| text.lines().filter(|line| !line.trim().is_empty()).map(margin).collect::<Vec<_>>();
+    let least_below_the_first = |text: &str| margins(text).into_iter().skip(1).min();
+    let expected = least_below_the_first(old).unwrap_or(indent.len() + 1);
+    if margins(new).first() != Some(&0) || least_below_the_first(new).is_none_or(|found| found >= expected) {
+        return new.to_owned();
+    }
+    new.split_inclusive('\n')
+        .flat_map(|line| [if line.trim().is_empty() { "" } else { indent }, line])
+        .collect()
 }
 
 #[cfg(test)]

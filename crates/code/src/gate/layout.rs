@@ -10,7 +10,8 @@ use crate::tree::{ancestors, split};
 
 /// Where runners find tests. A project's `tests` takes the place of these.
 const TESTS: &str = "tests/ test/ __tests__/ e2e/ test_*.py *_test.py tests.py *.{test,spec,test-d}.* \
-    *{_test,_spec,-test}.{js,jsx,ts,tsx,mjs,cjs,mts,cts,rb,exs} test-*.{js,mjs,cjs,ts} test.{js,mjs,cjs,ts}";
+    *{_test,_spec,-test}.{js,jsx,ts,tsx,mjs,cjs,mts,cts,rb,exs} test-*.{js,mjs,cjs,ts} test.{js,mjs,cjs,ts} \
+    test{,_,-}{[uU]til,[hH]elper,[sS]upport}{,s}/ test{,_,-}{[uU]til,[hH]elper,[sS]upport}{,s}.*";
 
 /// What belongs to tests under any layout.
 const TEST_SUPPORT: &str = "*_test.go testdata/ test-data/ test_data/ __snapshots__/ __fixtures__/ __mocks__/ \

@@ -5,10 +5,14 @@
 
 mod classify;
 mod commands;
+mod crates;
 mod inline;
 mod layout;
 mod links;
 mod manifest;
+#[cfg(test)]
+mod property;
+mod shadows;
 mod structure;
 mod undo;
 

@@ -41,7 +41,7 @@ const PACKAGE: &str = r#"{
 }
 "#;
 
-const PROJECT: &[(&str, &str)] = &[
+pub(super) const PROJECT: &[(&str, &str)] = &[
     (
         "Cargo.toml",
         "[package]\nname = 'calc'\n\n[dependencies]\n\n[dev-dependencies]\npretty_assertions = '1'\n",
@@ -77,14 +77,18 @@ fn layout() -> Layout {
 }
 
 /// Replaces `old` in a file of the project. With no `old`, `new` is the whole file.
-fn edit(path: &str, old: &str, new: &str) -> Change {
+pub(super) fn edit(path: &str, old: &str, new: &str) -> Change {
     let tree = Files::of(PROJECT);
     let text = tree.text(path).unwrap_or_default();
     assert!(text.contains(old), "{path} lacks {old}");
     tree.change(path, &if old.is_empty() { new.to_owned() } else { text.replacen(old, new, 1) })
 }
 
-fn judged(writes: &str, changes: &[Change], adjust: impl FnOnce(&mut Rules)) -> Result<(), Refused> {
+pub(super) fn judged(
+    writes: &str,
+    changes: &[Change],
+    adjust: impl FnOnce(&mut Rules),
+) -> Result<(), Refused> {
     let (layout, writes) = (layout(), writes.split(' ').map(str::to_owned).collect::<Vec<_>>());
     let mut rules =
         Rules { layout: &layout, writes: &writes, exports: None, locked: false, must_change: true };
@@ -92,7 +96,7 @@ fn judged(writes: &str, changes: &[Change], adjust: impl FnOnce(&mut Rules)) -> 
     judge(changes, &Files::of(PROJECT), &rules)
 }
 
-fn verdict(writes: &str, changes: &[Change]) -> Result<(), Refused> {
+pub(super) fn verdict(writes: &str, changes: &[Change]) -> Result<(), Refused> {
     judged(writes, changes, |_| {})
 }
 
@@ -117,11 +121,14 @@ fn tests_are_found_wherever_they_are() {
             ("src/__snapshots__/a.ts.snap", "", "x"),
             ("src/calc.test.ts", "", "x"),
             ("calc_test.go", "", "x"),
+            ("internal/testutil/assert.go", "", "x"),
+            ("src/testHelpers.ts", "", "x"),
             ("pkg/check_sum.py", "1", "2"),
             ("pkg/sums.py", "", "def test_sum():\n    assert 1\n"),
             ("src/sums.js", "", "import {it} from 'vitest';\nit('sums', () => {});\n"),
             ("src/calc.ts", "check(add)", "check(1)"),
             ("src/support.rs", "4", "0"),
+            ("src/support/more.rs", "", "fn f() {}"),
             ("src/lib.rs", ", 4)", ", 0)"),
             ("src/lib.rs", "#[test]", "#[test] #[ignore]"),
             ("src/lib.rs", "#[cfg(test)]\nmod tests", "#[cfg(any())]\n#[cfg(test)]\nmod tests"),

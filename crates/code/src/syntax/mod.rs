@@ -12,7 +12,7 @@ mod script;
 
 use std::ops::Range;
 
-use regex::Regex;
+use regex::bytes::RegexBuilder;
 use tree_sitter::{Node, Parser, Tree};
 
 pub(crate) use outline::{Declared, Item};
@@ -178,7 +178,7 @@ fn parse_around_gaps(parser: &mut Parser, language: &dyn Language, text: &str) -
     // Go's grammar needs the last line to end.
     let mut masked = format!("{text}\n").into_bytes();
     for (pattern, fill) in language.gaps() {
-        for found in Regex::new(pattern).ok()?.captures_iter(text) {
+        for found in RegexBuilder::new(pattern).unicode(false).build().ok()?.captures_iter(text.as_bytes()) {
             masked[found.get(1)?.range()].fill(*fill);
         }
     }

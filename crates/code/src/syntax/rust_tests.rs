@@ -64,10 +64,10 @@ fn whole(source: &Source, item: &Item) -> Option<(Role, &'static str)> {
     let node = item.node;
     let attributes: Vec<_> =
         item.lead.iter().filter(|n| !is_comment(**n)).map(|n| source.tokens(*n)).collect();
-    if attributes.iter().any(|tokens| only_under_test(tokens) || marks_a_test(tokens)) {
+    let is_test_module = node.kind() == "mod_item" && source.field(node, "name") == "tests";
+    if is_test_module || attributes.iter().any(|tokens| only_under_test(tokens) || marks_a_test(tokens)) {
         return Some((Role::Test, "the test code in"));
     }
-    let shadows = |name: &str| listed(PRELUDE, name.trim_start_matches("r#"));
     let redefines = match node.kind() {
         "macro_definition" => shadows(source.field(node, "name")),
         "function_item" => {
@@ -85,7 +85,16 @@ fn whole(source: &Source, item: &Item) -> Option<(Role, &'static str)> {
     if redefines {
         return Some((Role::Harness, "a redefinition of a macro that tests rely on, in"));
     }
-    // The grammar does not look inside macros, so their tokens are searched instead.
+    within_macro(source, node)
+}
+
+fn shadows(name: &str) -> bool {
+    listed(PRELUDE, name.trim_start_matches("r#"))
+}
+
+/// The grammar does not look inside macros, so their tokens are searched instead.
+fn within_macro(source: &Source, node: Node) -> Option<(Role, &'static str)> {
+    const REDEFINES: (Role, &str) = (Role::Harness, "a macro that can redefine those that tests rely on, in");
     let bare = node.child(0).filter(|_| node.kind() == "expression_statement").unwrap_or(node);
     if !matches!(bare.kind(), "macro_definition" | "macro_invocation" | "ERROR") {
         return None;
@@ -97,11 +106,8 @@ fn whole(source: &Source, item: &Item) -> Option<(Role, &'static str)> {
             Some((Role::Test, "a macro that makes tests, in"))
         }
         ["cfg", "!", rest @ ..] if names_test(group(rest)) => Some((Role::Harness, "`cfg!(test)` in")),
-        ["macro_rules", "!", name, ..] | ["as", name, ";", ..]
-            if shadows(name) || at > 0 && tokens[at] != "as" && name.starts_with('$') =>
-        {
-            Some((Role::Harness, "a macro that can redefine those that tests rely on, in"))
-        }
+        ["macro_rules", "!", name, ..] if shadows(name) || name.starts_with('$') => Some(REDEFINES),
+        ["as", name, ";", ..] if shadows(name) => Some(REDEFINES),
         ["include", "!", _, file, ..] if hides_source(file) => {
             Some((Role::Harness, "code included from a file that is not `.rs`, in"))
         }

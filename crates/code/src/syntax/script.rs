@@ -37,16 +37,13 @@ impl Language for Dialect {
         let exported = node.kind() == "export_statement";
         let mut node = node;
         while listed("export_statement ambient_declaration expression_statement", node.kind()) {
-            let wrapped = node.child_by_field_name("declaration").or_else(|| node.named_child(0));
-            match wrapped {
-                Some(inner)
-                    if node.kind() != "export_statement"
-                        || node.child_by_field_name("declaration").is_some() =>
-                {
-                    node = inner
-                }
-                _ => return exports(source, node),
-            }
+            let wrapped = if node.kind() == "export_statement" {
+                node.child_by_field_name("declaration")
+            } else {
+                node.named_child(0)
+            };
+            let Some(inner) = wrapped else { return exports(source, node) };
+            node = inner;
         }
         let name = unquoted(source.field(node, "name"));
         let body = node.child_by_field_name("body");
