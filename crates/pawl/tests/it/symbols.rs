@@ -1,7 +1,9 @@
 //! `pawl symbols` and `pawl why`.
 
-use serde_json::Value;
+use pawl_testkit::{need, tool};
+use serde_json::{Value, json};
 
+use crate::staged::{Files, PYTHON, Stage};
 use crate::world::World;
 
 const STACK: &str = "class Stack:\n    def push(self, item):\n        self.items.append(item)\n\n    def _grow(self):\n        pass\n";
@@ -65,4 +67,28 @@ fn a_symbol_keeps_its_id_and_its_history() {
     assert_eq!(changes(&world, "pile.py"), ["changed", "moved stack.py", "changed", "changed", "added"]);
     world.pawl(&["why", "pile.py::pop"]).exits(2).says("Stack::add");
     world.pawl(&["why", "heap.py"]).exits(2).says("no commit holds heap.py");
+}
+
+#[test]
+fn why_names_the_run_the_node_and_the_request() {
+    need!(tool("pytest"));
+    let base = Files::default().with(PYTHON.files);
+    let stage = Stage::new(&base, &Stage::written());
+    stage.hand("tester", &base.with(&[PYTHON.test]));
+    stage.hand("coder", &base.with(&[PYTHON.test, PYTHON.fix]));
+    let run = stage.fix().exits(0).json();
+    let mut world = stage.world;
+    let latest = |world: &World, target| {
+        let why = world.pawl(&["why", target, "--json"]).exits(0).json();
+        json!(["run", "nodes", "request", "branch"].map(|field| &why["changes"][0][field]))
+    };
+    let by = |nodes: &[&str], branch: &Value| json!([run["id"], nodes, "add must add", branch]);
+    assert_eq!(latest(&world, "calc.py::add"), by(&["task/implement"], &run["branch"]));
+    assert_eq!(latest(&world, "tests/test_calc.py::test_adds"), by(&["task/write-test"], &run["branch"]));
+    assert_eq!(latest(&world, "calc.py::double"), json!([null, [], null, null]));
+    world.pawl(&["why", "calc.py"]).says("changed by task/implement in run");
+
+    world.git(&["merge", run["branch"].as_str().unwrap()]);
+    world.set("PAWL_HOME", world.path("another machine"));
+    assert_eq!(latest(&world, "calc.py::add"), by(&["task/write-test", "task/implement"], &Value::Null));
 }
