@@ -96,9 +96,8 @@ pub(crate) fn briefing(engine: &Engine, run: &str, wait: &WaitView) -> Vec<Text>
             Err(error) => lines.push(bad(format!("  the change cannot be shown: {error}"))),
         }
         let tests = wait.proven_tests();
-        let names = tests.iter().take(TESTS).copied().chain((tests.len() > TESTS).then_some("…"));
-        let names = names.collect::<Vec<_>>().join(", ");
-        lines.extend((!tests.is_empty()).then(|| good("  ✓ ") + format!("red, then green: {names}")));
+        lines.extend(tests.iter().take(TESTS).map(|test| good("  ✓ ") + "red, then green: " + test));
+        lines.extend((tests.len() > TESTS).then(|| dim(format!("    and {} more", tests.len() - TESTS))));
         lines.extend(wait.current_evidence().filter_map(record));
     }
     lines.extend(wait.notices.iter().map(|note| caution("  ! ") + indented(&note.text, 4)));
@@ -113,7 +112,8 @@ pub(crate) fn briefing(engine: &Engine, run: &str, wait: &WaitView) -> Vec<Text>
 fn changed_files(files: &[FileDiff]) -> impl Iterator<Item = Text> {
     let width = files.iter().take(FILES).map(|file| file.path.chars().count()).max().unwrap_or(0);
     let line = move |file: &FileDiff| {
-        let counts = good(format!("+{}", file.added)) + " " + bad(format!("-{}", file.removed));
+        let counts = good(format!("{:<5}", format!("+{}", file.added)))
+            + bad(format!(" {:<4}", format!("-{}", file.removed)));
         Text::from(format!("  {:<width$}  ", file.path)) + counts + dim(format!("  {}", file.part))
     };
     let more =
@@ -166,7 +166,7 @@ pub(crate) fn next_steps(engine: &Engine, view: &RunView, all: bool) -> Vec<Text
     let mut offer =
         |what: &str, typed: String| lines.push(Text::from("  ") + command(typed) + dim(format!("   {what}")));
     match (&run.branch, run.status) {
-        (Some(branch), _) => offer("the change is on this branch", format!("git show {branch}")),
+        (Some(branch), _) => offer("the change is on this branch", format!("{} show {branch}", git_in(run))),
         (None, Status::Paused | Status::Pausing | Status::Interrupted) => {
             offer("carries on", format!("pawl resume {id}"))
         }
@@ -175,6 +175,17 @@ pub(crate) fn next_steps(engine: &Engine, view: &RunView, all: bool) -> Vec<Text
         (None, _) => {}
     }
     lines
+}
+
+/// How to call git on the run's repository from here.
+fn git_in(run: &RunSummary) -> String {
+    let elsewhere = run
+        .repository
+        .as_ref()
+        .filter(|root| !std::env::current_dir().is_ok_and(|here| here.starts_with(root)));
+    elsewhere
+        .and_then(|root| shlex::try_quote(root).ok())
+        .map_or("git".into(), |root| format!("git -C {root}"))
 }
 
 /// What an accepted run's `output` says, beyond its branch.

@@ -21,6 +21,7 @@ mod operating;
 mod pages;
 mod projects;
 mod races;
+mod running;
 mod sample;
 mod server;
 mod staged;

@@ -14,8 +14,8 @@ use crate::cli::live::while_spinning;
 use crate::cli::text::{Text, bold, dim};
 use crate::cli::{Failure, Out, open, pair, workflow};
 
-/// The most that an input may hold. Reading stops just past it, and the engine then names the limit.
-const MAX_INPUT: u64 = 16 << 20;
+/// The most that an input may hold.
+const MAX_INPUT: usize = 16 << 20;
 
 /// Start a run of a workflow
 #[derive(clap::Args)]
@@ -142,10 +142,15 @@ pub(super) fn read(value: String) -> Result<String, Failure> {
     } else {
         File::open(path).map(|file| Box::new(file) as _)
     };
-    let text = source.and_then(|source| io::read_to_string(source.take(MAX_INPUT + 1)));
-    let text = text.map_err(|error| {
-        Failure::usage(format!("cannot read {path}: {error}")).hint("Name a UTF-8 text file")
-    })?;
+    let unreadable = |why: String| {
+        Failure::usage(format!("cannot read {path}: {why}")).hint("Name a UTF-8 text file of at most 16 MiB")
+    };
+    let mut bytes = Vec::new();
+    let size = source.and_then(|source| source.take(MAX_INPUT as u64 + 1).read_to_end(&mut bytes));
+    if size.map_err(|error| unreadable(error.to_string()))? > MAX_INPUT {
+        return Err(unreadable("it is too large".into()));
+    }
+    let text = String::from_utf8(bytes).map_err(|error| unreadable(error.to_string()))?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
