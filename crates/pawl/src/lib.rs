@@ -1,1 +1,0 @@
-//! A workflow engine for coding agents that moves forward only on evidence.
