@@ -168,6 +168,7 @@ impl Run {
             .notices
             .extend(done.notices.iter().map(|text| Note { path: path.clone(), text: text.clone() }));
         if let (Some(code), Some(seat)) = (&done.parent, line.seat.clone()) {
+            line.has_landed = true;
             part(&mut self.lines, &seat.parent).code = Some(code.clone());
         }
     }
@@ -248,9 +249,10 @@ impl Run {
             (None, None) => Fate::Faulted,
             (Some(GivenUp::Abandoned { .. }), _) | (None, Some(_)) => Fate::Failed,
         };
-        // Whoever approves the whole must be shown what was noted in the parts that it holds.
+        // Whoever approves the whole must be shown all that was found in it, by a failed item too.
+        // Only what speaks of code that was thrown away goes with that code.
         let standing = std::mem::take(&mut line.standing);
-        if fate == Fate::Succeeded {
+        if fate == Fate::Succeeded || line.has_landed || !slot.node().writer {
             part(&mut self.lines, &seat.parent).standing.extend(standing);
         }
         part(&mut self.lists, &seat.list).finish(seat.index, fate);

@@ -66,20 +66,21 @@ impl Meter {
         }
     }
 
-    /// Allows each spent limit as much again.
+    /// Allows each spent limit as much again, and a limit of zero a little.
     pub(crate) fn renew(&mut self) {
         let (left, more) = (self.left(), self.allowed);
         if left.calls == Some(0) {
             self.limits.calls = more.calls.map(|more| self.usage.calls.saturating_add(more.max(1)));
         }
         if left.tokens == Some(0) {
-            self.limits.tokens = more.tokens.map(|more| self.usage.tokens().saturating_add(more));
+            self.limits.tokens = more.tokens.map(|more| self.usage.tokens().saturating_add(more.max(1)));
         }
         if left.usd == Some(0.0) {
-            self.limits.usd = more.usd.map(|more| self.usd() + more);
+            self.limits.usd = more.usd.map(|more| self.usd() + more.max(0.01));
         }
         if left.time == Some(Duration::ZERO) {
-            self.limits.time = more.time.map(|more| self.worked.saturating_add(more));
+            self.limits.time =
+                more.time.map(|more| self.worked.saturating_add(more.max(Duration::from_secs(1))));
         }
         if self.repeats > self.repeats_limit() {
             self.limits.repeats = Some(self.repeats.saturating_add(more.repeats.unwrap_or(REPEATS)));

@@ -1,7 +1,7 @@
 //! What a node can see from where it stands: values, feedback and evidence.
 
 use pawl_evidence::Record;
-use pawl_graph::{Goal, NodeId, Values};
+use pawl_graph::{Fact, Goal, NodeId, Values};
 use serde_json::json;
 
 use crate::state::Slot;
@@ -93,12 +93,16 @@ impl Run {
 
     /// Asks a frame's `prove` entries for `goal` of what really happened.
     pub(crate) fn disproof(&self, at: &Path, goal: &Goal) -> Option<Fault> {
-        let proofs = self.frames[at].workflow.proofs.iter().filter(|proof| proof.reaching == *goal);
-        let broken = proofs.flat_map(|proof| &proof.needs).find(|fact| {
-            let done = self.slots.get(&at.child(&fact.path.join("/"))).and_then(Slot::result);
-            done.is_none_or(|done| done.outcome != fact.outcome)
+        let (_, broken) = self.needs(at, goal).find(|(path, fact)| {
+            self.slots.get(path).and_then(Slot::result).is_none_or(|done| done.outcome != fact.outcome)
         })?;
         Some(Fault::new(FaultKind::Policy, format!("`prove` needs {broken}, which has not happened")))
+    }
+
+    /// What those entries need, each fact with the path of its node.
+    pub(crate) fn needs(&self, at: &Path, goal: &Goal) -> impl Iterator<Item = (Path, &Fact)> {
+        let proofs = self.frames[at].workflow.proofs.iter().filter(move |proof| proof.reaching == *goal);
+        proofs.flat_map(|proof| &proof.needs).map(|fact| (at.child(&fact.path.join("/")), fact))
     }
 
     /// A slot's frame and node, then those of each `use` around it.

@@ -38,6 +38,8 @@ pub(crate) struct Line {
     pub comments: Vec<Note>,
     pub standing: Standing,
     pub given_up: Option<GivenUp>,
+    /// Whether its code has gone into the scope around it.
+    pub has_landed: bool,
 }
 
 /// An item's place in its list.
@@ -195,11 +197,14 @@ impl Run {
         let slot = &self.slots[path];
         let of_node = slot.node().resources.iter().filter(|_| !slot.is_list());
         let of_item = slot.item.iter().flat_map(|seat| self.lists[&seat.list].resources(seat.index));
-        // Waiting for what a node around this one holds would never end.
-        let held = |name: &String| {
-            self.around(path).filter_map(|up| self.locks.get(up)).any(|up| up.names.contains(name))
-        };
-        let mut names: Vec<_> = of_node.chain(of_item).filter(|name| !held(name)).cloned().collect();
+        let mut names: Vec<_> = of_node.chain(of_item).cloned().collect();
+        // Waiting for what a node around this one holds would never end, so those inside take turns with it.
+        let holders: Vec<_> = self.around(path).filter_map(|up| self.locks.get(up)).collect();
+        for holder in holders.into_iter().rev() {
+            for name in names.iter_mut().filter(|name| holder.names.contains(name)) {
+                *name = format!("{name}, in {} of run {}", holder.path, self.start.id);
+            }
+        }
         names.sort();
         names.dedup();
         if names.is_empty() {

@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::flow::Mark;
 use crate::items::Fate;
 use crate::state::{Slot, State};
-use crate::{Ending, FaultKind, Path, Run, Start, Usage};
+use crate::{Ending, FaultKind, Lock, Path, Run, Start, Usage};
 
 /// Where a run stands as a whole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,11 +88,18 @@ impl Run {
             (true, _) => Status::Cancelling,
             (_, true) if is_quiet => Status::Paused,
             (_, true) => Status::Pausing,
-            _ if is_quiet && self.queue.is_empty() && self.locks().all(|lock| lock.granted) => {
+            _ if is_quiet && self.queue.is_empty() && self.locks().all(|lock| self.is_settled(lock)) => {
                 Status::Waiting
             }
             _ => Status::Running,
         }
+    }
+
+    /// Whether a lock is held, or can be had only once a person lets this run's own holder go on.
+    fn is_settled(&self, lock: &Lock) -> bool {
+        let is_in_the_way =
+            |held: &Lock| held.granted && held.names.iter().any(|name| lock.names.contains(name));
+        lock.granted || (!self.waits.is_empty() && self.locks().any(is_in_the_way))
     }
 
     /// How it ended, if it has.

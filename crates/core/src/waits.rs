@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use pawl_evidence::{Approval, Digest, Oid, Record, Review};
-use pawl_graph::{Kind, Route, Workflow};
-use serde_json::{Value, json};
+use pawl_graph::{End, Kind, NodeId, Route, Schema, Workflow};
+use serde_json::{Map, Value, json};
 
 use crate::apply::misfit;
 use crate::flow::{Way, fallbacks};
@@ -167,15 +167,22 @@ impl Run {
 
     fn judge(&self, id: WaitId, mut answer: Answer) -> Result<What, Rejected> {
         let wait = &self.waits.get(&id).ok_or(Rejected::MovedOn)?.wait;
-        let not_offered =
-            || Rejected::NotOffered { answer: answer.choice.clone(), offered: wait.answers.clone() };
+        let choice = answer.choice.clone();
+        let not_offered = || Rejected::NotOffered { answer: choice.clone(), offered: wait.answers.clone() };
         if !wait.answers.contains(&answer.choice) {
             return Err(not_offered());
         }
         let slot = &self.slots[&wait.path];
-        match slot.node().schema().filter(|_| wait.kind == WaitKind::Gate) {
-            Some(fields) => fields.validate(&answer.output.clone().into()).map_err(Rejected::Fields)?,
-            None if answer.output.is_empty() => {}
+        let asked_for = slot.node().schema().filter(|_| wait.kind == WaitKind::Gate);
+        let route = slot
+            .outcome_index(&answer.choice)
+            .filter(|_| wait.kind == WaitKind::Gate)
+            .map(|at| &slot.node().routes[at]);
+        // Nothing can read the fields of an answer that stops the workflow.
+        let stops = matches!(route, Some(Route::End(end)) if *end != End::Accepted);
+        match asked_for {
+            _ if answer.output.is_empty() && (stops || asked_for.is_none()) => {}
+            Some(fields) => answer.output = complete(answer.output, fields).map_err(Rejected::Fields)?,
             None => return Err(Rejected::Fields("this wait takes none".into())),
         }
         let then = match wait.kind {
@@ -184,7 +191,10 @@ impl Run {
                 self.after_remedy(slot, Remedy::parse(&answer.choice).ok_or_else(not_offered)?)
             }
         };
-        if answer.edits.is_some() && !matches!(then, Then::Back { .. }) {
+        let in_its_loop =
+            |&next: &NodeId| slot.workflow.loops_around(next).any(|of| Some(of) == slot.node().within);
+        let leads_back = matches!(route, Some(Route::To(next)) if next.iter().all(in_its_loop));
+        if answer.edits.is_some() && !leads_back && !matches!(then, Then::Back { .. }) {
             return Err(Rejected::Edits);
         }
         answer.comment = answer.comment.filter(|comment| !comment.trim().is_empty());
@@ -271,9 +281,11 @@ impl Run {
             _ => (slot.tries.spent, slot.tries.resumes) = (slot.tries.spent + 1, None),
         }
         (slot.tries.interruptions, slot.tries.escalated) = (0, slot.tries.escalated && !had_result);
-        let line = slot.line.clone();
+        let (line, writes) = (slot.line.clone(), slot.node().writer);
         if let Some(list) = self.lists.get_mut(path) {
             list.reopen().iter().for_each(|item| self.forget(item));
+            // What a writer has landed stays, and so does what was said of it.
+            part(&mut self.lines, &line).standing.retain(|other| writes || self.slots.contains_key(other));
             self.set(path, State::Open);
             self.stirred_lists.insert(path.clone());
         } else {
@@ -322,6 +334,14 @@ impl Run {
         }
         self.halt(scope);
     }
+}
+
+/// A gate's fields, with null for each that was left out.
+fn complete(mut given: Map<String, Value>, fields: &Schema) -> Result<Map<String, Value>, String> {
+    for name in fields.json()["properties"].as_object().into_iter().flat_map(Map::keys) {
+        given.entry(name).or_insert(Value::Null);
+    }
+    fields.validate(&given.clone().into()).map(|()| given)
 }
 
 fn gate_result(answer: &Answer) -> Done {

@@ -1,6 +1,6 @@
 //! Hands attempts to workers, and decides what their reports lead to.
 
-use pawl_evidence::admit;
+use pawl_evidence::{Record, admit};
 use pawl_graph::{Action, Budget, Goal, Kind, Node};
 
 use crate::state::{Slot, State};
@@ -158,11 +158,23 @@ impl Run {
             return Err(fault);
         }
         let line = &self.lines[&slot.line];
-        match line.code.as_ref().filter(|_| slot.does(&Action::Apply)) {
-            Some(code) => admit(&code.head.tree, &line.standing.records()).map(drop),
+        let Some(code) = line.code.as_ref().filter(|_| slot.does(&Action::Apply)) else { return Ok(()) };
+        let unproven = admit(&code.head.tree, &line.standing.records()).err().map(|why| why.to_string());
+        let unreviewed = || {
+            let needed: Vec<_> =
+                self.needs(&slot.frame, &Goal::Node(slot.id)).map(|(path, _)| path).collect();
+            let mut reviews = line
+                .standing
+                .evidence
+                .iter()
+                .filter(|(path, record)| matches!(record, Record::Review(_)) && needed.contains(path));
+            let (path, _) = reviews.find(|(_, review)| *review.tree() != code.head.tree)?;
+            Some(format!("`prove` needs the review by {path}, and the code has changed since"))
+        };
+        match unproven.or_else(unreviewed) {
+            Some(why) => Err(Fault::new(FaultKind::Policy, format!("nothing can be applied: {why}"))),
             None => Ok(()),
         }
-        .map_err(|why| Fault::new(FaultKind::Policy, format!("nothing can be applied: {why}")))
     }
 
     fn attempt(&self, running: &Running) -> Attempt {

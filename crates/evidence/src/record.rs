@@ -115,3 +115,16 @@ pub struct Approval {
     /// The [`Record::digest`] of each record that stood when the question was asked.
     pub shown: Vec<Digest>,
 }
+
+impl Approval {
+    /// Whether the answer was `approve`.
+    pub fn approves(&self) -> bool {
+        self.answer == "approve"
+    }
+}
+
+impl fmt::Display for Approval {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, by {}{}", self.answer, self.who, if self.in_advance { ", in advance" } else { "" })
+    }
+}

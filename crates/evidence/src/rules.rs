@@ -78,7 +78,7 @@ pub fn admit<'a>(tree: &Oid, records: &'a [Record]) -> Result<&'a Approval, Unpr
         Record::Approval(approval) if approval.tree == *tree => Some(approval),
         Record::Approval(_) | Record::Receipt(_) | Record::Review(_) => None,
     });
-    latest.filter(|approval| approval.answer == "approve").ok_or_else(|| Unproven::Unapproved(tree.clone()))
+    latest.filter(|approval| approval.approves()).ok_or_else(|| Unproven::Unapproved(tree.clone()))
 }
 
 #[cfg(test)]

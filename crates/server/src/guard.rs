@@ -32,7 +32,8 @@ struct SignIn {
 
 pub(crate) async fn guard(State(site): State<Arc<Site>>, mut request: Request, next: Next) -> Response {
     let mut response = match admit(&site, &request) {
-        Ok(Admitted::As(holder)) => {
+        Ok(Admitted::As(holder, pass)) => {
+            request.extensions_mut().insert(pass);
             request.extensions_mut().insert(holder);
             next.run(request).await
         }
@@ -47,8 +48,12 @@ pub(crate) async fn guard(State(site): State<Arc<Site>>, mut request: Request, n
     response
 }
 
+/// The digest of the token that let a request in, so that a long reply can ask again.
+#[derive(Clone)]
+pub(crate) struct Pass(pub String);
+
 enum Admitted {
-    As(Holder),
+    As(Holder, Pass),
     SignedIn(Response),
 }
 
@@ -74,7 +79,7 @@ fn admit(site: &Site, request: &Request) -> Result<Admitted, Problem> {
         return Err(forbidden("an agent's token opens only /mcp and /api/ledger", None));
     }
     Ok(match link {
-        None => Admitted::As(holder),
+        None => Admitted::As(holder, Pass(digest)),
         Some(link) => {
             let cookie = format!("{cookie_name}={digest}; Path=/; HttpOnly; SameSite=Lax; Max-Age=31536000");
             let onward = Redirect::to(&format!("/#token={}", link.token));

@@ -1,9 +1,11 @@
 //! The event stream. Each client reads the store from its own place, so none can lose or repeat an event,
 //! and a slow one holds up nobody.
 
+use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Extension;
 use axum::extract::{Query, State};
 use axum::http::HeaderMap;
 use axum::response::sse::{Event, KeepAlive, Sse};
@@ -13,6 +15,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::sync::watch;
 
+use crate::guard::Pass;
 use crate::site::Site;
 
 /// How often the store is asked whether any process has committed.
@@ -54,18 +57,19 @@ pub(crate) fn commits(site: &Site, after: u64) -> impl Stream<Item = Commit> + u
 pub(crate) async fn events(
     State(site): State<Arc<Site>>,
     Query(from): Query<From>,
+    Extension(Pass(digest)): Extension<Pass>,
     headers: HeaderMap,
 ) -> Sse<impl Stream<Item = Result<Event, axum::Error>>> {
     let resumed = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
     let after = resumed.or(from.after).or_else(|| site.engine.sequence().ok()).unwrap_or(0);
     let is_wanted = move |commit: &Commit| {
-        std::future::ready(
-            from.run.as_ref().is_none_or(|run| commit.events.iter().any(|event| event.run == *run)),
-        )
+        ready(from.run.as_ref().is_none_or(|run| commit.events.iter().any(|event| event.run == *run)))
     };
     let event =
         |commit: Commit| Event::default().event("commit").id(commit.sequence.to_string()).json_data(&commit);
     // The first line lets a browser know that it is connected, and how soon to come back.
     let hello = stream::iter([Ok(Event::default().retry(Duration::from_millis(500)))]);
-    Sse::new(hello.chain(commits(&site, after).filter(is_wanted).map(event))).keep_alive(KeepAlive::default())
+    let wanted = commits(&site, after).filter(is_wanted);
+    let is_not_revoked = move |_: &Commit| ready(matches!(site.engine.holder(&digest), Ok(Some(_))));
+    Sse::new(hello.chain(wanted.take_while(is_not_revoked).map(event))).keep_alive(KeepAlive::default())
 }

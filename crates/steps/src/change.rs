@@ -196,8 +196,8 @@ pub(crate) fn is_tester(cx: &Context) -> bool {
 }
 
 /// A notice for each file to which a change adds what looks like a credential. It never repeats the text.
-pub(crate) fn credentials(changes: &[Change]) -> impl Iterator<Item = String> {
-    changes.iter().filter_map(|Change { path, old, new }| {
+pub(crate) fn credentials<'a>(changes: impl IntoIterator<Item = &'a Change>) -> impl Iterator<Item = String> {
+    changes.into_iter().filter_map(|Change { path, old, new }| {
         let lines =
             suspicious_lines(&String::from_utf8_lossy(bytes(old)), &String::from_utf8_lossy(bytes(new)));
         let lines: Vec<_> = lines.iter().take(10).map(usize::to_string).collect();

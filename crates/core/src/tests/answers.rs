@@ -1,4 +1,4 @@
-use pawl_evidence::{Digest, Purpose, Receipt, Record};
+use pawl_evidence::{Digest, Purpose, Receipt, Record, Review};
 
 use super::*;
 
@@ -140,4 +140,45 @@ nodes:
         (standing.skipped.len(), standing.notices[0].text.as_str()),
         (1, "dev decided `good` in the model's place")
     );
+}
+
+#[test]
+fn a_review_that_is_needed_must_be_of_the_tree_that_is_applied() {
+    let mut run = Scenario::new(
+        "
+name: x
+start: review
+nodes:
+  review: {ask: x, reviews: true, next: check}
+  check: {do: check, rounds: 2, next: sign-off}
+  sign-off: {gate: x, answers: [approve, revise], next: {approve: apply, revise: repair}}
+  repair: {ask: x, next: {done: {back: check}}}
+  apply: {do: apply, next: end.accepted}
+prove: [{reaching: apply, needs: [review.done]}]
+",
+    );
+    let (tree, reviewer, decision) = (rev("base").tree, "model".into(), "done".into());
+    let review = Record::Review(Review { tree, reviewer, decision, approves: true, findings: Value::Null });
+    run.report("review", Verdict::from(Done { evidence: vec![review], ..Done::new("done", Value::Null) }));
+    let id = run.report("check", checked("base")).wait("sign-off").id;
+    let edits = Some(Scope::at(rev("mine")));
+    run.run.answer(id, Answer { choice: "revise".into(), edits, ..Answer::default() }, Time(0)).unwrap();
+    run.finish("repair", "done").report("check", checked("mine")).answer("sign-off", "approve");
+    assert!(run.try_claim("apply").is_none());
+    assert!(run.wait("apply").reason.ends_with("the review by review, and the code has changed since"));
+}
+
+#[test]
+fn a_gate_asks_only_for_the_fields_that_can_matter() {
+    let workflow = "{name: x, start: ok, nodes: {ok: {gate: x, output: {size: integer, note: string | null}, next: end.accepted}}}";
+    Scenario::new(workflow).answer("ok", "reject").shows("rejected (ok: reject)");
+    let mut run = Scenario::new(workflow).run;
+    let approve = |fields: Value| Answer {
+        choice: "approve".into(),
+        output: fields.as_object().unwrap().clone(),
+        ..Answer::default()
+    };
+    assert!(matches!(run.answer(WaitId(1), approve(json!({})), Time(0)), Err(Rejected::Fields(_))));
+    run.answer(WaitId(1), approve(json!({"size": 1})), Time(0)).unwrap();
+    assert_eq!(*run.nodes()[0].output, json!({"size": 1, "note": null, "comment": ""}));
 }

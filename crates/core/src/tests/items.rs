@@ -112,21 +112,56 @@ fn an_empty_list_is_done_and_a_circular_one_runs_nothing() {
     assert!(run.wait("tasks").reason.starts_with("invalid: "), "{}", run.wait("tasks").reason);
 }
 
-#[test]
-fn resources_are_held_from_grant_to_finish_and_not_asked_for_twice() {
-    let mut run = Scenario::new(
-        "
-{name: outer, start: work, nodes: {work: {use: inner, resources: [db], next: end.accepted}}}
+const HOLDING: &str = "
+name: outer
+inputs: {items: {type: [string], default: [x, y]}}
+start: work
+nodes: {work: {use: inner, each: inputs.items, resources: [db], next: end.accepted}}
 ---
 name: inner
-start: a
-nodes: {a: {run: 'true', resources: [db, port], next: end.accepted}}
-",
+start: [a, b]
+nodes:
+  a: {run: 'true', resources: [db, port], next: ok}
+  b: {run: 'true', resources: [db], next: ok}
+  ok: {gate: x, join: all, next: end.accepted}
+";
+
+#[test]
+fn nodes_take_turns_with_a_resource_that_is_held_around_them() {
+    let mut run = Scenario::with(HOLDING, Start { id: "r".into(), ..Start::default() });
+    run.run.grant(&"work[1]".into(), Time(0));
+    let locks: Vec<_> =
+        run.run.locks().map(|lock| format!("{}: {}", lock.path, lock.names.join(" + "))).collect();
+    let inside = "db, in work[1] of run r";
+    assert_eq!(
+        locks,
+        [
+            "work[1]: db",
+            &format!("work[1]/a: {inside} + port"),
+            &format!("work[1]/b: {inside}"),
+            "work[2]: db"
+        ]
     );
-    for (path, names) in [("work", ["db"]), ("work/a", ["port"])] {
-        let wanted = run.shows("").run.locks().find(|lock| !lock.granted).unwrap().clone();
-        assert_eq!((wanted.path.as_str(), wanted.names), (path, names.map(String::from).to_vec()));
-        run.run.grant(&path.into(), Time(0));
+
+    for node in ["work[1]/a", "work[1]/b"] {
+        run.run.grant(&node.into(), Time(0));
+        assert_eq!(run.shows(node).run.status(), Status::Running);
+        run.finish(node, "passed");
     }
-    assert_eq!(run.finish("work/a", "passed").run.locks().count(), 0);
+    assert_eq!(run.run.status(), Status::Waiting, "only the gate keeps the second item back");
+    assert_eq!(run.answer("work[1]/ok", "approve").run.status(), Status::Running);
+}
+
+#[test]
+fn what_a_failed_item_found_in_the_shared_code_is_shown() {
+    let mut run = Scenario::new(
+        "{name: x, inputs: {angles: {type: [string], default: [a]}}, start: look, nodes: {
+           look: {run: 'true', each: inputs.angles, next: {done: ok, incomplete: ok, invalid: block}},
+           ok: {gate: x, next: end.accepted}}}",
+    );
+    run.report(
+        "look[1]",
+        Verdict::from(Done { notices: vec!["It leaks".into()], ..Done::new("failed", Value::Null) }),
+    );
+    assert_eq!(run.run.standing(&"ok".into()).notices[0].text, "It leaks");
 }

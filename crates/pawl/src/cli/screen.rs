@@ -142,7 +142,7 @@ fn record(record: &Record) -> Option<Text> {
                     + findings,
             )
         }
-        Record::Approval(approval) => (true, format!("{}, by {}", approval.answer, approval.who).into()),
+        Record::Approval(approval) => (approval.approves(), approval.to_string().into()),
     };
     Some(if passed { good("  ✓ ") } else { bad("  ✗ ") } + text)
 }

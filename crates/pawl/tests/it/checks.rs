@@ -328,3 +328,17 @@ fn mutate_names_the_faults_that_no_test_catches() {
     configure(&world, json!({"mutate": "! grep -- -1 calc.py"}), json!({}));
     edit_then(&world, edit, "writes: code", &mutate(0.1)).exits(1).says("`mutate` command failed");
 }
+
+#[test]
+fn a_credential_is_flagged_even_after_a_loop_has_reset_its_writer() {
+    let workflow = "
+name: mend
+start: check
+nodes:
+  check: {do: check, rounds: 2, next: ask}
+  ask: {gate: Good?, answers: [approve, revise], next: {approve: end.accepted, revise: repair}}
+  repair: {run: 'echo -----BEGIN RSA PRIVATE KEY----- > id', writes: code, next: {back: check}}";
+    let world = project(&[]);
+    start(&world, workflow, &[]).exits(3);
+    world.pawl(&["answer", "last", "revise"]).exits(3).says("id seems to hold a credential");
+}

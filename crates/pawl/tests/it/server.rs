@@ -137,14 +137,14 @@ fn strangers_are_turned_away() {
 #[test]
 fn the_cookie_reads_and_cannot_act() {
     let (_world, server) = serve_gates();
-    let run = server.start_run("gates", json!({"request": "x"}));
+    let run = server.start_run("gates", json!({"request": "\u{202e}x"}));
     let signed_in = server.send(&format!("GET /?token={}", server.token), &[("authorization", "")], "");
     let cookie =
         signed_in.head.lines().find_map(|line| line.strip_prefix("set-cookie: ")?.split(';').next()).unwrap();
     let (with_cookie, answer) =
         ([("authorization", ""), ("cookie", cookie)], format!("POST /api/runs/{run}/answer"));
     let page = server.send("GET /", &with_cookie, "");
-    assert_eq!(page.status, 200);
+    assert!(page.status == 200 && page.body.contains(r"First: \u{202e}x"), "{}", page.body);
     assert!(
         page.head.contains("content-security-policy: default-src 'none'")
             && !page.body.contains(&server.token)
@@ -167,7 +167,12 @@ fn an_approval_carries_the_name_on_its_token_and_an_agent_gives_none() {
     };
     assert_eq!([approve(&agent, 1), approve(&person, 1), approve(&person, 1)], [403, 200, 409]);
     assert_eq!(server.show(&run)["nodes"][0]["summary"], "by second-user");
+    let mut stream =
+        BufReader::new(server.open("GET /api/events", &[("authorization", &person)], "")).lines();
+    stream.find(|line| line.as_ref().unwrap().starts_with("retry:"));
     world.pawl(&["token", "second-user", "--revoke"]).exits(0);
+    server.start_run("gates", json!({"request": "x"}));
+    assert!(stream.all(|line| !line.unwrap().starts_with("data:")));
     assert_eq!(approve(&person, 2), 401);
 }
 

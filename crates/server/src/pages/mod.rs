@@ -16,8 +16,10 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::http::{Method, header};
+use axum::response::Html;
 use axum::routing::{MethodRouter, get};
 use maud::{Markup, html};
+use pawl_engine::words::visible;
 use serde::de::DeserializeOwned;
 
 use self::layout::Page;
@@ -49,9 +51,9 @@ fn page<In: DeserializeOwned + Send + 'static>(render: Handler<In, Page>) -> Met
         // Read first, so that the page's stream repeats a commit rather than misses one.
         let sequence = call.site.engine.sequence().unwrap_or(0);
         match render(call, arguments) {
-            Ok(page) => Ok(page.framed(call, sequence)),
+            Ok(page) => Ok(sent(page.framed(call, sequence))),
             Err(problem) => {
-                Err((problem.status, Page::new("Problem", trouble(&problem)).framed(call, sequence)))
+                Err((problem.status, sent(Page::new("Problem", trouble(&problem)).framed(call, sequence))))
             }
         }
     })
@@ -63,8 +65,13 @@ fn part<In: DeserializeOwned + Send + 'static>(
     render: Handler<In, Markup>,
 ) -> MethodRouter<Arc<Site>> {
     blocking(method, move |call: &Call, arguments| {
-        render(call, arguments).map_err(|problem| (problem.status, trouble(&problem)))
+        render(call, arguments).map(sent).map_err(|problem| (problem.status, sent(trouble(&problem))))
     })
+}
+
+/// Escaping stops markup. This stops the characters that would reorder or hide what a person reads.
+fn sent(markup: Markup) -> Html<String> {
+    Html(visible(&markup.0))
 }
 
 fn trouble(Problem { error, .. }: &Problem) -> Markup {

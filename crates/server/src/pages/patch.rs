@@ -88,7 +88,6 @@ fn lines(file: &FileDiff) -> Markup {
     let lines: Vec<_> = file.lines().collect();
     html! {
         .patch { @for block in lines.chunks(BLOCK) { div { @for (kind, text) in block {
-            @let text = pawl_engine::words::visible(text);
             @match kind {
                 Line::Header => {}
                 Line::Note => i { (text) },

@@ -69,7 +69,11 @@ fn facts(request: Option<&str>, wait: &WaitView) -> Markup {
                 span.soft { " · " (receipt.sandbox) " · " a href={ "/api/blobs/" (receipt.log) } { "log" } }
             } } } }
         }
-        @for record in current { @if let Record::Review(found) = record { dt { "Review" } dd.stack.tight { (review(found)) } } }
+        @for record in current { @match record {
+            Record::Review(found) => { dt { "Review" } dd.stack.tight { (review(found)) } }
+            Record::Approval(answer) => { dt { "Answered" } dd { (mark(answer.approves())) (answer) } }
+            Record::Receipt(_) => {}
+        } }
     }
 }
 

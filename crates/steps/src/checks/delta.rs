@@ -32,6 +32,10 @@ impl Bench<'_> {
 }
 
 impl Delta<'_> {
+    pub(crate) fn changes(&self) -> impl Iterator<Item = &Change> {
+        self.changes.iter().map(|(change, _)| change)
+    }
+
     pub(crate) fn paths(&self) -> impl Iterator<Item = &str> {
         self.changes.iter().map(|(change, _)| change.path.as_str())
     }

@@ -11,6 +11,7 @@ use super::baseline::{blemishes, none_passes, unusable};
 use super::wording::{excerpt, failures, listed, some_of};
 use super::{Bench, Delta, Ran};
 use crate::Error;
+use crate::change::credentials;
 use crate::text::counted;
 
 /// What the parts have shown so far.
@@ -34,7 +35,8 @@ impl Bench<'_> {
         let oracle = Vec::from_iter(scope.oracle.iter().flat_map(|oracle| oracle.tests.iter().cloned()));
         let locked = scope.oracle.as_ref().is_some_and(|oracle| oracle.locked);
         let mut delivered = Vec::from_iter(scope.landed.iter().flat_map(|item| item.tests.iter().cloned()));
-        let mut tally = Tally::default();
+        // The writer said so too, but a loop may have reset it since, and a person's edits pass no writer.
+        let mut tally = Tally { notices: credentials(delta.changes()).collect(), ..Tally::default() };
         let oracle = if locked || oracle.is_empty() {
             oracle
         } else {
