@@ -48,6 +48,8 @@ struct Graph {
     start: Vec<usize>,
     nodes: Vec<Node>,
     claims: Vec<Claim>,
+    /// The throws that [`Graph::route`] picks from.
+    sorts: [u8; 4],
 }
 
 /// Draws until a workflow passes. It may use up to two others, and has `each` only if `with_each`.
@@ -87,12 +89,22 @@ impl Node {
 
 impl Graph {
     fn draw(rng: &mut Rng, used: &[Self], is_root: bool, with_each: bool) -> Self {
+        // Each graph draws from a few kinds and a few sorts of route, so that rare pairs meet often.
+        let palette = [(); 3].map(|()| kind(rng, used.len()));
         let mut kinds: Vec<_> =
-            (0..rng.usize(2..=if is_root { 7 } else { 3 })).map(|_| kind(rng, used.len())).collect();
+            (0..rng.usize(1..=if is_root { 6 } else { 3 })).map(|_| palette[rng.usize(..3)]).collect();
+        let openings = [
+            Kind::Check,
+            used.len().checked_sub(1).map_or(Kind::Check, Kind::Use),
+            Kind::Ask(1),
+            Kind::Ask(3),
+        ];
+        kinds.insert(0, openings[rng.usize(..openings.len())]);
         // Left to chance, hardly any graph would apply or land.
         let endings: &[&[Kind]] = match is_root {
             true => &[
                 &[],
+                &[Kind::Gate, Kind::Unconfined],
                 &[Kind::Gate, Kind::Apply],
                 &[Kind::Check, Kind::Gate, Kind::Apply],
                 &[Kind::Check, Kind::Ask(2), Kind::Gate, Kind::Apply],
@@ -107,7 +119,13 @@ impl Graph {
         });
         let nodes: Vec<_> = nodes.collect();
         let start = if rng.u8(..8) == 0 { vec![0, 1] } else { vec![0] };
-        let mut graph = Self { name: format!("w{}", used.len()), start, nodes, claims: Vec::new() };
+        let mut graph = Self {
+            name: format!("w{}", used.len()),
+            start,
+            nodes,
+            claims: Vec::new(),
+            sorts: [(); 4].map(|()| rng.u8(..12)),
+        };
         graph.connect(rng);
         graph.claim(rng, used);
         graph
@@ -155,7 +173,7 @@ impl Graph {
         targets: &mut BTreeSet<usize>,
         is_else: bool,
     ) -> String {
-        match rng.u8(..12) {
+        match self.sorts[rng.usize(..4)] {
             0..3 if !heads.is_empty() => {
                 let at = rng.usize(..heads.len());
                 self.nodes[heads[at]].rounds.get_or_insert(rng.u32(1..=3));
@@ -165,9 +183,9 @@ impl Graph {
                     self.route(rng, &heads[..at], later, targets, true)
                 )
             }
-            3 => "block".into(),
-            4 => ["end.rejected", "end.other"][rng.usize(..2)].into(),
-            6.. if !later.is_empty() => {
+            3 | 4 => "block".into(),
+            5 | 6 => ["end.rejected", "end.other"][rng.usize(..2)].into(),
+            8.. if !later.is_empty() => {
                 let next = rng.usize(later.clone());
                 onward(rng, next, later, targets)
             }
@@ -207,7 +225,7 @@ impl Graph {
         let node = &self.nodes[at];
         match node.kind {
             Kind::Use(inner) if !node.each && rng.u8(..4) > 0 => {
-                let inside = rng.usize(..used[inner].nodes.len());
+                let inside = rng.usize(..used[inner].nodes.len() * 2).saturating_sub(used[inner].nodes.len());
                 format!("n{at}/{}", used[inner].fact(rng, inside, used))
             }
             _ => format!(
@@ -304,8 +322,8 @@ enum Owner {
 fn kind(rng: &mut Rng, used: usize) -> Kind {
     match rng.u8(..20) {
         0..5 if used > 0 => Kind::Use(rng.usize(..used)),
-        5..8 => Kind::Writer,
-        8..11 => Kind::Check,
+        5..10 => Kind::Writer,
+        10 => Kind::Check,
         11..13 => Kind::Gate,
         13 => Kind::Reader,
         14 => [Kind::Unconfined, Kind::Land][rng.usize(..2)],
@@ -320,8 +338,7 @@ fn onward(
     later: std::ops::Range<usize>,
     targets: &mut BTreeSet<usize>,
 ) -> String {
-    let nodes: BTreeSet<_> =
-        [next].into_iter().chain(rng.choice(later).filter(|_| rng.u8(..3) == 0)).collect();
+    let nodes: BTreeSet<_> = [next].into_iter().chain(rng.choice(later).filter(|_| rng.bool())).collect();
     targets.extend(&nodes);
     list(nodes.into_iter())
 }

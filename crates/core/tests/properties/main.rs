@@ -29,7 +29,7 @@ fn seeds(count: u64) -> impl Iterator<Item = Rng> {
 #[test]
 fn no_run_of_a_passed_workflow_breaks_a_rule() {
     let mut seen = BTreeMap::new();
-    for mut rng in seeds(500) {
+    for mut rng in seeds(700) {
         let sample = sample(&mut rng, true);
         for _ in 0..8 {
             drive(
@@ -81,7 +81,7 @@ fn finishing_order_changes_neither_the_end_nor_what_an_accepted_run_did() {
         answer != "abandon" && (answer != "skip" || !wait.path.as_str().contains('['))
     };
     let mut reordered = 0;
-    for mut rng in seeds(150) {
+    for mut rng in seeds(250) {
         let sample = sample(&mut rng, true);
         for fate in 0..3 {
             let runs = [(); 4].map(|()| {
