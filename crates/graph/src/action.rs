@@ -80,6 +80,7 @@ impl Action {
                         "counts",
                         Type::object(["passed", "failed", "errored", "skipped"].map(|n| (n, Integer))),
                     ),
+                    ("changed", Integer),
                     ("still_red", names()),
                     ("broke", names()),
                     ("missing", names()),

@@ -47,9 +47,9 @@ impl<'a> Code<'a> {
         self.cx.attempt.refusals.iter().rev().find_map(|refusal| refusal.draft.as_ref()).unwrap_or(self.start)
     }
 
-    /// A checkout of the draft.
-    pub(crate) fn desk(&self, purpose: Purpose) -> Result<Desk<'_>, Error> {
-        Ok(Desk::Checkout(Box::new(self.workspace.checkout(self.draft(), purpose, self.cx.io.cancel())?)))
+    /// A checkout of `rev`.
+    pub(crate) fn desk(&self, rev: &Rev, purpose: Purpose) -> Result<Desk<'_>, Error> {
+        Ok(Desk::Checkout(Box::new(self.workspace.checkout(rev, purpose, self.cx.io.cancel())?)))
     }
 
     /// A checkout whose files outlive a pause or a crash, with those that an earlier try left in it.
@@ -96,7 +96,7 @@ impl<'a> Code<'a> {
         Ok(mirror.commit(draft, &files.map_err(|error| refuse(error.to_string()))?, &self.message())?)
     }
 
-    /// The tree of `work`, from another run, as a commit of this attempt.
+    /// The tree of `work` as one commit of this attempt, whatever led to it.
     pub(crate) fn redo(&self, work: &Rev) -> Result<Rev, Error> {
         Ok(self.workspace.mirror.commit_tree(self.start, &work.tree, &self.message())?)
     }
@@ -114,9 +114,11 @@ impl<'a> Code<'a> {
         if !patch.is_empty() {
             cx.io.attach("diff", &patch)?;
         }
-        let refuse = |reason: String, undo: &[_]| match mirror.commit(work, undo, &self.message()) {
+        // The draft gets a commit of its own, so that no history leads to what was forbidden.
+        let draft = |undo: &[_]| self.redo(&mirror.commit(work, undo, &self.message())?);
+        let refuse = |reason: String, undo: &[_]| match draft(undo) {
             Ok(draft) => Error::refused(Cause::Write, reason, Some(&draft)),
-            Err(error) => error.into(),
+            Err(error) => error,
         };
 
         let leaks =
@@ -178,9 +180,14 @@ impl<'a> Code<'a> {
             }
         }
         // A loop that resets this node drops its notices and keeps its code, so look at the whole scope.
-        done.notices.extend(credentials(&self.workspace.mirror.changes(&scope.base, &scope.head)?));
+        done.notices.extend(self.credentials(&scope)?);
         done.scope = (scope != *self.scope).then_some(scope);
         Ok(())
+    }
+
+    /// The [`credentials`] in all that a scope has changed.
+    pub(crate) fn credentials(&self, scope: &Scope) -> Result<Vec<String>, Error> {
+        Ok(credentials(&self.workspace.mirror.changes(&scope.base, &scope.head)?).collect())
     }
 
     /// Sorts changes to `from` into tests, harness and code.

@@ -1,5 +1,7 @@
 //! A `run` node. Values reach its process as arguments, variables or input, and never as shell text.
 
+use std::env;
+
 use pawl_code::Purpose;
 use pawl_core::{Done, FaultKind};
 use pawl_graph::{Command, Decision, Program};
@@ -24,7 +26,9 @@ pub(crate) fn perform<'a>(cx: &'a Context<'a>, command: &Command) -> Result<Done
     };
     let code = Code::open(cx)?;
     let mut desk = match &code {
-        Some(code) => code.desk(if command.writes.is_some() { Purpose::Agent } else { Purpose::Check })?,
+        Some(code) => {
+            code.desk(code.draft(), if command.writes.is_some() { Purpose::Agent } else { Purpose::Check })?
+        }
         None => Desk::empty(cx)?,
     };
     let mut jail = desk.jail(false);
@@ -97,13 +101,8 @@ fn process(cx: &Context, command: &Command, jail: &mut Jail) -> Result<Process, 
     jail.network |= command.network;
     if command.sandbox_off {
         jail.backend = Backend::Off;
-        // It acts as the user, so it gets the user's variables, less the keys of pawl and its models.
-        let keys = cx.setup.roles.secrets(&cx.steps.machine);
-        let own = |name: &str| name.starts_with("PAWL_") || ["PWD", "OLDPWD"].contains(&name);
-        let variables = crate::steps::variables();
-        jail.env.extend(
-            variables.filter(|(name, value)| !own(name) && !keys.iter().any(|key| key == value.trim())),
-        );
+        // It acts as the user, whose tools keep their settings and logins there.
+        jail.env.extend(env::var("HOME").map(|home| ("HOME".to_owned(), home)));
     }
     Ok(process)
 }

@@ -22,6 +22,9 @@ pub enum Error {
     /// A binding cannot be used as it stands.
     #[error(transparent)]
     Binding(#[from] pawl_models::Error),
+    /// One of the project's files cannot be read as it stands.
+    #[error(transparent)]
+    Defects(#[from] pawl_graph::Defects),
     /// Anything else. The kind decides whether it is tried again.
     #[error("{cause}")]
     Fault { kind: FaultKind, cause: String, hint: Option<String> },
@@ -65,7 +68,7 @@ impl Error {
         match self {
             Self::Fault { hint, .. } => hint.clone(),
             Self::Binding(error) => error.hint(),
-            Self::Stopped | Self::Refused(_) | Self::Deferred { .. } => None,
+            Self::Stopped | Self::Refused(_) | Self::Defects(_) | Self::Deferred { .. } => None,
         }
     }
 }
@@ -77,6 +80,7 @@ impl From<Error> for Verdict {
             Error::Refused(refusal) => Self::Refused(refusal),
             Error::Deferred { until, reason } => Self::Deferred { until, reason },
             Error::Binding(error) => Error::configuration(&error).with_hint(error.hint()).into(),
+            Error::Defects(defects) => Error::configuration(defects).into(),
             Error::Fault { kind, cause, hint: None } => Self::Fault(Fault::new(kind, cause)),
             Error::Fault { kind, cause, hint: Some(hint) } => {
                 Self::Fault(Fault::new(kind, format!("{cause}\nHint: {hint}")))

@@ -9,6 +9,7 @@ mod change;
 mod checks;
 mod command;
 mod context;
+mod demands;
 mod desk;
 mod diff;
 mod error;

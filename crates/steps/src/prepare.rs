@@ -1,17 +1,17 @@
 //! Starts a run's surroundings: every check that can fail before anything is spent, cheapest first.
 
-use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use pawl_code::{Repo, Start};
 use pawl_evidence::Scope;
-use pawl_graph::{Action, Budget, Kind, Node, Program, Workflow};
+use pawl_graph::{Budget, Workflow};
 use pawl_models::{Needs, Roles, Script};
 use pawl_sandbox::Backend;
 
+use crate::demands::{Code, Demands};
 use crate::rules::Rule;
-use crate::{AskAgain, Error, Host, Io, Origin, Setup, Steps, checks, model};
+use crate::{AskAgain, Error, Host, Io, Origin, Setup, Steps, checks};
 
 /// What the user asked of a run, beside its workflow and inputs.
 #[derive(Clone, Debug, Default)]
@@ -50,86 +50,6 @@ pub struct Prepared {
     pub notes: Vec<String>,
 }
 
-/// How much a workflow depends on a repository.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Code {
-    #[default]
-    Unused,
-    /// It works in a checkout if there is one, and otherwise in an empty folder.
-    Welcome,
-    Needed,
-}
-
-/// What a workflow and all that it uses will ask for.
-#[derive(Default)]
-struct Demands<'a> {
-    code: Code,
-    /// Whether it runs the project's checks, and so needs their baseline.
-    checks: bool,
-    /// Each role, and whether it must serve a subagent.
-    roles: BTreeMap<&'a str, bool>,
-}
-
-/// Every node of a workflow and of those that it uses, each with the workflow that holds it.
-pub(crate) fn nodes(root: &Workflow) -> Vec<(&Workflow, &Node)> {
-    let (mut nodes, mut left, mut seen) = (Vec::new(), vec![root], HashSet::new());
-    while let Some(workflow) = left.pop() {
-        for node in &workflow.nodes {
-            nodes.push((workflow, node));
-            if let Kind::Use(used) = &node.kind
-                && seen.insert(std::sync::Arc::as_ptr(&used.workflow))
-            {
-                left.push(&used.workflow);
-            }
-        }
-    }
-    nodes
-}
-
-impl<'a> Demands<'a> {
-    fn of(root: &'a Workflow) -> Self {
-        let mut demands = Self::default();
-        for (_, node) in nodes(root) {
-            let code = demands.add(&node.kind);
-            demands.code = demands.code.max(code);
-            demands.checks |= node.writes().is_some_and(|writes| !writes.verify.is_empty());
-        }
-        demands
-    }
-
-    fn add(&mut self, kind: &'a Kind) -> Code {
-        match kind {
-            Kind::Model(model) => {
-                for role in [Some(&model.role), model.escalate.as_ref()].into_iter().flatten() {
-                    *self.roles.entry(role).or_default() |= model.subagent.is_some();
-                }
-                if model::is_validated(model) {
-                    self.roles.entry(model::VALIDATOR).or_default();
-                }
-                match model {
-                    _ if model::needs_code(model) => Code::Needed,
-                    _ if model.agent => Code::Welcome,
-                    _ => Code::Unused,
-                }
-            }
-            Kind::Run(command) if command.writes.is_some() => Code::Needed,
-            Kind::Run(command) if matches!(command.program, Program::Declared(_)) => Code::Needed,
-            Kind::Run(_) => Code::Welcome,
-            Kind::Do(node) => match node.action {
-                Action::Measure | Action::Check | Action::Mutate => {
-                    self.checks = true;
-                    Code::Needed
-                }
-                Action::Land | Action::Apply => Code::Needed,
-                // Rows and protected paths belong to a repository.
-                Action::Order | Action::Put | Action::Get => Code::Welcome,
-                Action::Set | Action::Custom(_) => Code::Unused,
-            },
-            Kind::Gate(_) | Kind::Switch(_) | Kind::Use(_) => Code::Unused,
-        }
-    }
-}
-
 impl Steps {
     /// Finds all that would stop this workflow before it calls a model, and pins what it will run with.
     pub fn prepare(&self, workflow: &Workflow, options: Options, host: &dyn Host) -> Result<Prepared, Error> {
@@ -158,10 +78,10 @@ impl Steps {
             setup.backend = Some(Backend::Off);
             notes
                 .push("There is no sandbox: agents and commands can read and change all that you can".into());
-        } else if demands.code != Code::Unused {
+        } else if demands.code >= Code::Welcome {
             setup.backend = Some(Backend::detect()?);
         }
-        if repo.is_none() {
+        if repo.is_none() || demands.code < Code::Welcome {
             return Ok(Prepared { setup, scope: None, notes });
         }
 

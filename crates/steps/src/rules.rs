@@ -67,7 +67,7 @@ impl Rule {
         };
         let limits: Limits = match front.trim() {
             "" => Limits::default(),
-            _ => pawl_graph::yaml::from_str(&file, front).map_err(Error::configuration)?,
+            _ => pawl_graph::yaml::from_str(&file, front)?,
         };
         Globs::new(&limits.paths).map_err(|error| Error::configuration(format!("{file}: {error}")))?;
         Ok(Self { name: name.into(), text: body.trim().into(), limits })

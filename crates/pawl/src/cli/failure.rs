@@ -93,7 +93,8 @@ impl From<pawl_steps::Error> for Failure {
 impl From<pawl_engine::Error> for Failure {
     fn from(error: pawl_engine::Error) -> Self {
         match error {
-            pawl_engine::Error::Defects(defects) => defects.into(),
+            pawl_engine::Error::Defects(defects)
+            | pawl_engine::Error::Steps(pawl_steps::Error::Defects(defects)) => defects.into(),
             error if error.is_usage() => Self::usage(&error).hints(error.hint()),
             error => Self::internal(&error).hints(error.hint()),
         }

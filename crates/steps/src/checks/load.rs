@@ -10,7 +10,7 @@ use pawl_graph::{Action, Kind, Program, Workflow, yaml};
 use pawl_sandbox::{Jail, Process};
 
 use super::{CHECKS, Launch, launch};
-use crate::prepare::nodes;
+use crate::demands::nodes;
 use crate::{Context, Error};
 
 /// The project's file as it is in the working folder, if there is one.
@@ -20,7 +20,7 @@ pub(super) fn read(root: &Path) -> Result<Option<Project>, Error> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         Err(error) => return Err(Error::configuration(format!("cannot read {}: {error}", Project::FILE))),
     };
-    let project: Option<Project> = yaml::from_str(Project::FILE, &text).map_err(Error::configuration)?;
+    let project: Option<Project> = yaml::from_str(Project::FILE, &text)?;
     Ok(Some(project.unwrap_or_default()))
 }
 

@@ -39,7 +39,7 @@ pub use trust::{Request, is_projects};
 use crate::{Context, Error, Io, Setup, Shelf, Steps};
 
 /// The commands that make up a check, cheapest first.
-const CHECKS: [&str; 3] = ["typecheck", "lint", "test"];
+pub(crate) const CHECKS: [&str; 3] = ["typecheck", "lint", "test"];
 
 /// One run of one command.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -14,7 +14,8 @@ use pawl_models::Instructions;
 use serde::Serialize;
 
 use super::load;
-use crate::prepare::{nodes, project_root};
+use crate::demands::nodes;
+use crate::prepare::project_root;
 use crate::{Error, Steps};
 
 /// One thing that a project asks to be allowed.

@@ -1,11 +1,14 @@
 //! What a model is told. The order is fixed: the node's text, a person's comments, feedback, rules,
 //! attachments, and what was skipped.
 
+use pawl_code::Project;
+use pawl_code::project::Part;
 use pawl_core::{Note, Refusal};
-use pawl_graph::{Model, Requirement, Writes};
+use pawl_graph::{Model, Requirement, Verify, Writes};
 
 use super::material::Material;
 use super::prompt::{Prompt, bullets, outline};
+use crate::checks::CHECKS;
 use crate::{Context, Error};
 
 const FRAME: &str = "You are one step of a workflow that pawl runs. No person reads along, so ask no questions. \
@@ -26,6 +29,7 @@ pub(super) fn system(cx: &Context, model: &Model) -> String {
     match (&model.writes, model.agent) {
         (Some(writes), true) => paragraphs.extend([
             limits(cx, writes),
+            commands(&cx.setup.project),
             "Work in the current folder, and leave no scratch files in it. Do not commit: pawl does.".into(),
         ]),
         (Some(writes), false) => paragraphs.extend([limits(cx, writes), EDITS.into()]),
@@ -34,7 +38,21 @@ pub(super) fn system(cx: &Context, model: &Model) -> String {
     }
     paragraphs.push(ANSWER.into());
     paragraphs.extend(model.agent.then(|| GIVING_UP.into()));
+    paragraphs.retain(|paragraph| !paragraph.is_empty());
     paragraphs.join("\n\n")
+}
+
+/// The project's checks, for an agent to run before pawl does.
+fn commands(project: &Project) -> String {
+    let of_part = |part: Part| {
+        let folder = if part.root.is_empty() { String::new() } else { format!(", in {}", part.root) };
+        let declared = CHECKS.iter().filter_map(|name| Some((name, part.commands.get(name)?)));
+        declared.map(|(name, command)| format!("{name}: `{command}`{folder}")).collect::<Vec<_>>()
+    };
+    match bullets(project.parts().flat_map(of_part)).trim_end() {
+        "" => String::new(),
+        list => format!("The project's checks:\n{list}"),
+    }
 }
 
 /// What the write gate will enforce.
@@ -63,9 +81,15 @@ fn limits(cx: &Context, writes: &Writes) -> String {
         Some(exports) => text += &format!("Add or remove no public symbol but: {}\n", exports.join(", ")),
         None => {}
     }
-    if !writes.verify.is_empty() {
-        let names: Vec<_> = writes.verify.iter().map(|check| format!("{check:?}").to_lowercase()).collect();
-        text += &format!("Your change must also pass the project's {}.\n", names.join(" and "));
+    let names = writes.verify.iter().map(|check| match check {
+        Verify::Typecheck => "typecheck",
+        Verify::Lint => "lint",
+        Verify::Tests => "test",
+    });
+    let is_declared = |name: &&str| cx.setup.project.parts().any(|part| part.commands.get(name).is_some());
+    let names: Vec<_> = names.filter(is_declared).collect();
+    if !names.is_empty() {
+        text += &format!("Your change must also pass the project's `{}`.\n", names.join("` and `"));
     }
     text.trim_end().into()
 }
@@ -104,14 +128,11 @@ pub(super) fn prompt(
     for attachment in &material.attachments {
         prompt.material(&attachment.title, attachment.text.clone(), attachment.whole);
     }
-    prompt.prose("What a person has skipped", notes(&attempt.skipped));
+    let skipped = attempt.skipped.iter().map(|Note { path, text }| format!("{path}: {text}"));
+    prompt.prose("What a person has skipped", bullets(skipped));
     Ok(prompt.render())
 }
 
 pub(super) fn requirements<'a>(requirements: impl IntoIterator<Item = &'a Requirement>) -> String {
     bullets(requirements.into_iter().map(|Requirement { id, rule, .. }| format!("`{id}`: {rule}")))
-}
-
-pub(super) fn notes(notes: &[Note]) -> String {
-    bullets(notes.iter().map(|Note { path, text }| format!("{path}: {text}")))
 }

@@ -1,13 +1,12 @@
 //! What goes with a prompt: the rules that apply, the change so far, pawl's evidence, and files to read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use pawl_code::gate::Globs;
 use pawl_evidence::{Purpose, Receipt, Record, Scope};
 use pawl_graph::Model;
 use pawl_models::Instructions;
 
-use super::brief::notes;
 use super::prompt::{ROOM, bullets};
 use crate::change::{Code, is_tester};
 use crate::rules::Rule;
@@ -33,6 +32,8 @@ pub(super) struct Material<'a> {
     pub(super) attachments: Vec<Attachment>,
     /// The scope's diff, if the node is shown it.
     pub(super) diff: String,
+    /// What a reviewer is warned of, as the approver will be.
+    pub(super) notices: Vec<String>,
     /// The paths that are shown, in the diff or whole.
     shown: Vec<String>,
 }
@@ -46,7 +47,7 @@ impl<'a> Material<'a> {
                 material.locked_tests(code.scope);
             }
             if reviews {
-                material.evidence(cx, code.scope);
+                material.evidence(cx, code)?;
             }
             if reviews || model.diff {
                 material.change(cx, code.scope, reviews)?;
@@ -56,6 +57,9 @@ impl<'a> Material<'a> {
                 material.attach("The implementation so far, which your files leave out", rest, false);
             }
             material.files(cx, model, code)?;
+            // Before any cut, which could leave half of a secret that nothing would then recognise.
+            let texts = material.attachments.iter_mut().map(|attachment| &mut attachment.text);
+            texts.chain([&mut material.diff]).for_each(|text| cx.io.secrets().redact_in_place(text));
         }
 
         let tree =
@@ -84,11 +88,11 @@ impl<'a> Material<'a> {
         }
     }
 
-    fn evidence(&mut self, cx: &Context, scope: &Scope) {
+    fn evidence(&mut self, cx: &Context, code: &Code) -> Result<(), Error> {
         let mut latest = BTreeMap::new();
         for record in &cx.attempt.evidence {
             if let Record::Receipt(receipt) = record
-                && receipt.tree == scope.head.tree
+                && receipt.tree == code.scope.head.tree
                 && receipt.purpose != Purpose::Measure
             {
                 latest.insert((receipt.purpose == Purpose::Mutate, &receipt.name), receipt);
@@ -100,7 +104,11 @@ impl<'a> Material<'a> {
             if receipts.is_empty() { "Nothing.".into() } else { receipts },
             true,
         );
-        self.attach("What pawl noticed", notes(&cx.attempt.notices), false);
+        // The code may have come from a branch or from a person, past no writer's check.
+        self.notices = code.credentials(code.scope)?;
+        let standing = cx.attempt.notices.iter().map(|notice| &notice.text);
+        self.attach("What pawl noticed", bullets(BTreeSet::from_iter(standing.chain(&self.notices))), false);
+        Ok(())
     }
 
     /// The scope's diff, in the parts that the write gate tells apart.

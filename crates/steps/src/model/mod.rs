@@ -111,6 +111,7 @@ impl<'a> Job<'a> {
         let mut done = self.judge(caller, &answered, source)?;
 
         if let (Some(_), Some(code)) = (self.model.reviews, &self.code) {
+            done.notices.extend_from_slice(&self.material.notices);
             done.evidence.push(review::record(self.cx, code.scope, &answered, &done)?);
         }
         if source == Source::Repeat {
@@ -177,7 +178,7 @@ impl<'a> Job<'a> {
         let mut desk = match code {
             Some(code) => {
                 caller.instructions = material::instructions(cx, code)?;
-                if drafts.is_some() { code.lasting_desk()? } else { code.desk(Purpose::Agent)? }
+                if drafts.is_some() { code.lasting_desk()? } else { code.desk(code.draft(), Purpose::Agent)? }
             }
             None => Desk::empty(cx)?,
         };
@@ -240,7 +241,7 @@ impl<'a> Job<'a> {
         let values = Values {
             output: Some(Value::clone(&done.output)),
             decision: Some(done.outcome.clone()),
-            diff: Some(self.cx.io.secrets().redact(&self.material.diff).into()),
+            diff: Some(self.material.diff.clone()),
             ..self.cx.attempt.values.clone()
         };
         let broken = self.model.require.iter().filter_map(|requirement| {
@@ -268,7 +269,7 @@ impl<'a> Job<'a> {
         diff: &str,
         draft: Option<&Rev>,
     ) -> Result<(), Error> {
-        let Self { cx, model, material, .. } = self;
+        let Self { cx, model, code, material } = self;
         let requirements: Vec<_> =
             model.require.iter().filter(|requirement| requirement.check.is_none()).collect();
         if requirements.is_empty() {
@@ -278,7 +279,11 @@ impl<'a> Job<'a> {
         let prompt = brief::prompt(cx, model, material, &[])?;
         let diff = cx.io.secrets().redact(diff);
         let case = validator::Case { requirements, prompt: &prompt, answer: &answered.answer, diff: &diff };
-        match validator::validate(caller, &Desk::empty(cx)?.jail(true), &case)? {
+        let desk = match code {
+            Some(code) => code.desk(draft.unwrap_or(code.start), Purpose::Agent)?,
+            None => Desk::empty(cx)?,
+        };
+        match validator::validate(caller, &desk.jail(true), &case)? {
             Some(reason) => Err(Error::refused(Cause::Validator, reason, draft)),
             None => Ok(()),
         }

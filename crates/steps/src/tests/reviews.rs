@@ -120,3 +120,14 @@ fn a_reviewer_cannot_write_its_checkout() {
     lab.drive();
     assert_eq!(lab.output("review"), json!({"wrote": false}));
 }
+
+#[test]
+fn a_decision_that_stops_the_work_is_no_approval_wherever_it_is_listed() {
+    let nodes = "\n  review: {ask: Review., reviews: true, decide: [bad, good], next: {bad: block, good: end.accepted}}";
+    for decision in ["bad", "good"] {
+        let mut lab = Lab::new(&PROJECT, nodes, &format!("review: {decision}"));
+        lab.drive();
+        let Verdict::Done(done) = &lab.report("review").verdict else { panic!("it was not done") };
+        assert_eq!(json!(done.evidence)[0]["approves"], decision == "good");
+    }
+}

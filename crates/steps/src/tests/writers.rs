@@ -28,6 +28,9 @@ fn a_refusal_keeps_nothing_and_the_next_attempt_starts_from_the_rest_of_the_draf
     - code: source, documents and dependencies
     So do not add, change or remove a test, or any setting that decides how tests and checks run.
 
+    The project's checks:
+    - test: `pytest`
+
     Work in the current folder, and leave no scratch files in it. Do not commit: pawl does.
 
     Your answer is one JSON object that fits the given schema: a `decision`, and its `output`.

@@ -1,0 +1,89 @@
+//! What a workflow will ask of its surroundings, so that a run prepares that much and no more.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use pawl_graph::{Action, Kind, Node, Program, Workflow};
+
+use crate::model;
+
+/// How much a workflow depends on a repository.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Code {
+    #[default]
+    Unused,
+    /// It uses what belongs to a repository, such as its rows, and none of its files.
+    Named,
+    /// It works in a checkout if there is one, and otherwise in an empty folder.
+    Welcome,
+    Needed,
+}
+
+/// What a workflow and all that it uses will ask for.
+#[derive(Default)]
+pub(crate) struct Demands<'a> {
+    pub(crate) code: Code,
+    /// Whether it runs the project's checks, and so needs their baseline.
+    pub(crate) checks: bool,
+    /// Each role, and whether it must serve a subagent.
+    pub(crate) roles: BTreeMap<&'a str, bool>,
+}
+
+/// Every node of a workflow and of those that it uses, each with the workflow that holds it.
+pub(crate) fn nodes(root: &Workflow) -> Vec<(&Workflow, &Node)> {
+    let (mut nodes, mut left, mut seen) = (Vec::new(), vec![root], HashSet::new());
+    while let Some(workflow) = left.pop() {
+        for node in &workflow.nodes {
+            nodes.push((workflow, node));
+            if let Kind::Use(used) = &node.kind
+                && seen.insert(Arc::as_ptr(&used.workflow))
+            {
+                left.push(&used.workflow);
+            }
+        }
+    }
+    nodes
+}
+
+impl<'a> Demands<'a> {
+    pub(crate) fn of(root: &'a Workflow) -> Self {
+        let mut demands = Self::default();
+        for (_, node) in nodes(root) {
+            let code = demands.add(&node.kind);
+            demands.code = demands.code.max(code);
+            demands.checks |= node.writes().is_some_and(|writes| !writes.verify.is_empty());
+        }
+        demands
+    }
+
+    fn add(&mut self, kind: &'a Kind) -> Code {
+        match kind {
+            Kind::Model(model) => {
+                for role in [Some(&model.role), model.escalate.as_ref()].into_iter().flatten() {
+                    *self.roles.entry(role).or_default() |= model.subagent.is_some();
+                }
+                if model::is_validated(model) {
+                    self.roles.entry(model::VALIDATOR).or_default();
+                }
+                match model {
+                    _ if model::needs_code(model) => Code::Needed,
+                    _ if model.agent => Code::Welcome,
+                    _ => Code::Unused,
+                }
+            }
+            Kind::Run(command) if command.writes.is_some() => Code::Needed,
+            Kind::Run(command) if matches!(command.program, Program::Declared(_)) => Code::Needed,
+            Kind::Run(_) => Code::Welcome,
+            Kind::Do(node) => match node.action {
+                Action::Measure | Action::Check | Action::Mutate => {
+                    self.checks = true;
+                    Code::Needed
+                }
+                Action::Land | Action::Apply => Code::Needed,
+                Action::Order | Action::Put | Action::Get => Code::Named,
+                Action::Set | Action::Custom(_) => Code::Unused,
+            },
+            Kind::Gate(_) | Kind::Switch(_) | Kind::Use(_) => Code::Unused,
+        }
+    }
+}
