@@ -16,6 +16,7 @@ nodes:
       - Follow the project's conventions, and keep every behaviour that the request does not mention.
       - pawl then runs the project's checks and its whole suite on a clean checkout: all that passed before must still pass.
       - Change a test only where the request makes it wrong. The reviewer is shown each test that you change or remove.
+      - If the work was sent back, the change so far is in your files. Mend what was named, and leave the rest.
 
       Decide `done`, and say in `summary` what you changed.
     role: coder

@@ -100,9 +100,9 @@ nodes:
       <request>
       {{ nodes.plan.output.request }}
       </request>
-      <checks>
-      {{ nodes.check.output }}
-      </checks>
+      <failures>
+      {{ nodes.check.output.log }}
+      </failures>
       <findings>
       {{ nodes.review.output.findings ?? [] }}
       </findings>

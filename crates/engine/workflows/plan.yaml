@@ -38,7 +38,10 @@ nodes:
 
       Approve this plan?
     answers: [approve, revise, reject]
-    next: {approve: end.accepted, revise: {back: plan}, reject: end.rejected}
+    next:
+      approve: end.accepted
+      revise: {back: plan, feedback: nodes.plan.output}
+      reject: end.rejected
 output:
   plan: nodes.plan.output.plan
 prove:

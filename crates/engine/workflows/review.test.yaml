@@ -1,16 +1,22 @@
 script:
+  check: {decision: passed, output: {changed: 1}}
   review: {decision: approve, output: {findings: []}}
 scenarios:
   - name: every reviewer approves
     expect: {end: accepted}
 
+  - name: an empty change is not approved
+    script: {check: {decision: passed, output: {changed: 0}}}
+    expect: {end: nothing-to-review}
+
   - name: a failed check needs no reviewer
     script: {check: failed}
     expect: {end: changes, trace: [check=failed]}
 
-  - name: one reviewer is enough to ask for changes
+  - name: changes without a finding are refused, and a person may still ask for them
     script:
       review[tests]: {decision: changes, output: {findings: []}}
+    blocks: {"review[tests]": "override:changes"}
     expect: {end: changes}
 
   - name: a finding that is not in the diff is refused

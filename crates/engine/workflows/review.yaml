@@ -10,11 +10,14 @@ inputs:
       - {id: tests, focus: "the tests: new behaviour that none observes, and any that was weakened, skipped or removed"}
       - {id: security, focus: "security: untrusted input, leaked secrets, missing permission checks and lost data"}
 start: check
-ends: [changes]
+ends: [changes, nothing-to-review]
 nodes:
   check:
     do: check
-    next: {passed: review, failed: end.changes}
+    next: {passed: head, failed: end.changes}
+  head:
+    switch: {ahead: nodes.check.output.changed > 0, same-as-base: else}
+    next: {ahead: review, same-as-base: end.nothing-to-review}
   review:
     ask: |
       Review this branch. Other reviewers cover other angles, so look only at {{ item.focus }}.
@@ -36,6 +39,9 @@ nodes:
       - id: quoted
         rule: Each finding's `quote` is copied exactly from the diff.
         check: all(output.findings, it.quote != "" && it.quote in diff)
+      - id: reasoned
+        rule: The decision `changes` has at least one finding.
+        check: decision == "approve" || len(output.findings) > 0
       - id: real
         rule: Each finding is a defect that the diff shows, not a guess about other code or a matter of taste.
     next: {done: verdict, incomplete: block, invalid: block}

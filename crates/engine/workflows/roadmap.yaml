@@ -27,7 +27,7 @@ nodes:
       - `observation`: what a user can see once it is done, in one sentence of at least 40 characters. It is the step's request and its commit message.
       - `needs`: the ids of the steps that must land first. They may not form a cycle.
       - `authority`: the words of the request, or the heading of the design, that ask for it.
-      - `touches`: the source that it will change, as paths from the repository's root, or `path::symbol`. Steps that overlap run one after another, so be exact.
+      - `touches`: the source that it will change, as paths from the repository's root, or symbols such as `src/date.rs::Date::parse`. Steps that overlap run one after another, so be exact.
 
       Decide `proposed`; or `nothing-to-do` if the code already does all this; or `cannot-decompose` if a person must settle something first. Give your reasons in `summary`.
     role: planner
@@ -42,7 +42,9 @@ nodes:
     with: {steps: "{{ nodes.decompose.output.steps }}", max: 50}
     next:
       ordered: slices
-      invalid: {back: decompose}
+      invalid:
+        back: decompose
+        feedback: "{defects: nodes.order.output.defects, plan: nodes.decompose.output.steps}"
   slices:
     ask: |
       Judge whether each step of this plan is a slice: with only the steps that it needs in place, it can be delivered, and a test can observe it.
@@ -62,7 +64,9 @@ nodes:
     output: {findings: [string]}
     next:
       all-ok: plan-approval
-      not-slices: {back: decompose}
+      not-slices:
+        back: decompose
+        feedback: "{findings: nodes.slices.output.findings, plan: nodes.order.output.text}"
       cannot-tell: plan-approval
   plan-approval:
     gate: |
@@ -70,7 +74,10 @@ nodes:
 
       Approve this plan?
     answers: [approve, revise, reject]
-    next: {approve: store, revise: {back: decompose}, reject: end.rejected}
+    next:
+      approve: store
+      revise: {back: decompose, feedback: "{plan: nodes.order.output.text}"}
+      reject: end.rejected
   store:
     do: put
     with:

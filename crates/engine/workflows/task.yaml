@@ -19,12 +19,13 @@ nodes:
       </request>
       {{ inputs.context }}
 
-      Obligations, each of which needs a test: {{ inputs.obligations }}
+      Obligations that each need a test, if any: {{ inputs.obligations }}
 
       - Write the fewest tests that pin the behaviour down, through the public interface, in the style and place of the project's own.
       - pawl runs them next, without the implementation. They must compile, load, and then fail because the behaviour is missing. Run them yourself to see that.
       - If a test needs something that does not exist yet, add a stub: the signature, and a body that does no work. Do not implement it.
       - Change an existing test only where the request makes it wrong. The reviewer is shown each such change.
+      - If the work was sent back, your tests so far are in your files. Change only what that calls for, which may be nothing.
 
       Decide `written`, or `exists` if tests that already fail show this request: then change nothing, and give their names in `tests`, as the runner prints them.
       Otherwise leave `tests` empty. In `covers`, name the test for each obligation's id.
@@ -62,6 +63,7 @@ nodes:
 
       - Make the locked tests pass with the smallest change that does what was asked for every input, not only theirs. Follow the project's conventions.
       - pawl then runs the project's checks and its whole suite on a clean checkout: all that passed before must still pass. A reviewer reads the diff after that.
+      - If the work was sent back, the code so far is in your files. Mend what was named, and leave the rest.
 
       Decide `done`, and say in `summary` what you changed.
       If a locked test contradicts the request or cannot pass, do not work around it: decide `test-wrong`, and say in `summary` which test and why. It goes back to its author.
@@ -83,7 +85,7 @@ nodes:
       </request>
 
       <checks>
-      {{ nodes.check.output }}
+      {{ nodes.check.output.log }}
       </checks>
 
       - `impl-wrong`: the code is at fault. This is the usual case, so choose it when in doubt.
@@ -97,8 +99,12 @@ nodes:
     decide: [impl-wrong, test-wrong, design-missing, harness-failed]
     output: {reason: string}
     next:
-      impl-wrong: {back: implement, feedback: nodes.check.output}
-      test-wrong: {back: write-test}
+      impl-wrong:
+        back: implement
+        feedback: "{reason: nodes.diagnose.output.reason, failures: nodes.check.output.log}"
+      test-wrong:
+        back: write-test
+        feedback: "{reason: nodes.diagnose.output.reason, failures: nodes.check.output.log}"
       design-missing: block
       harness-failed: block
   depth:
@@ -135,7 +141,7 @@ nodes:
       </request>
       {{ inputs.context }}
 
-      Obligations, each of which needs a test: {{ inputs.obligations }}
+      Obligations that each need a test, if any: {{ inputs.obligations }}
 
       pawl has seen the new tests fail without the code and pass with it. Look for what a test run cannot show:
       - code that special-cases the tests' inputs, or tampers with how they are run;

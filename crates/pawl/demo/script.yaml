@@ -14,12 +14,12 @@ decompose:
       - id: complete
         observation: List::complete marks the item as done, or returns NotFound
         needs: []
-        authority: complete an item
+        authority: Implement List::complete
         touches: ["src/lib.rs::List::complete"]
       - id: remove
         observation: List::remove takes the item off the list, or returns NotFound
         needs: []
-        authority: remove an item
+        authority: List::remove
         touches: ["src/lib.rs::List::remove"]
 
 slices: {decision: all-ok, output: {findings: []}}

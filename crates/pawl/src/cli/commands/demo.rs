@@ -23,8 +23,8 @@ const PROJECT: [(&str, &str); 5] = [
 
 const SCRIPT: &str = include_str!("../../../demo/script.yaml");
 
-const FIX: &str = "List::complete marks the item as done, or returns NotFound";
-const FEATURE: &str = "Let users complete an item and remove an item";
+const FIX: &str = "Implement List::complete";
+const FEATURE: &str = "Implement List::complete and List::remove";
 
 /// Watch pawl deliver a change to a small project. It needs no key
 #[derive(clap::Args)]
