@@ -44,6 +44,7 @@ nodes:
         check: decision == "approve" || len(output.findings) > 0
       - id: real
         rule: Each finding is a defect that the diff shows, not a guess about other code or a matter of taste.
+        when: len(output.findings) > 0
     next: {done: verdict, incomplete: block, invalid: block}
   verdict:
     switch:

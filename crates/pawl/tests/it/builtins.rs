@@ -113,6 +113,7 @@ fn review_keeps_only_a_finding_that_quotes_the_branch_s_diff() {
     let reviewed = run(&world, &["review", "--head", "theirs"], &script).exits(1).json();
 
     assert_eq!(reviewed["end"], "changes");
+    assert_eq!(reviewed["usage"]["calls"], 5, "three reviewers, one retry, and a validator for the finding");
     let found =
         reviewed["nodes"].as_array().unwrap().iter().find(|node| node["path"] == "review[correctness]");
     assert_eq!((&found.unwrap()["attempt"], &found.unwrap()["output"]), (&json!(2), &finds("teh end")));

@@ -134,5 +134,8 @@ pub(super) fn prompt(
 }
 
 pub(super) fn requirements<'a>(requirements: impl IntoIterator<Item = &'a Requirement>) -> String {
-    bullets(requirements.into_iter().map(|Requirement { id, rule, .. }| format!("`{id}`: {rule}")))
+    bullets(requirements.into_iter().map(|Requirement { id, rule, when, .. }| match when {
+        Some(when) => format!("`{id}`, if `{when}`: {rule}"),
+        None => format!("`{id}`: {rule}"),
+    }))
 }

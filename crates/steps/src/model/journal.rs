@@ -18,8 +18,8 @@ pub(super) fn key(job: &Job) -> Result<String, Error> {
         .into_iter()
         .flatten()
         .map(|role| cx.setup.roles.get(role).map(|spec| spec.fingerprint(&cx.steps.machine)));
-    let checks: Vec<_> =
-        require.iter().map(|requirement| requirement.check.as_ref().map(ToString::to_string)).collect();
+    let conditions = require.iter().flat_map(|requirement| [&requirement.check, &requirement.when]);
+    let checks: Vec<_> = conditions.map(|condition| condition.as_ref().map(ToString::to_string)).collect();
     let covered = json!({
         "node": [cx.attempt.path, cx.attempt.values.round, agent, subagent],
         "system": brief::system(cx, model),

@@ -14,7 +14,7 @@ use std::fs;
 use pawl_code::{Purpose, edits};
 use pawl_core::{Artifact, Cause, Done, FaultKind, Report, Usage, Verdict};
 use pawl_evidence::Rev;
-use pawl_graph::{Decision, Model, Values};
+use pawl_graph::{Decision, Model, Requirement, Values};
 use pawl_models::Kind;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -221,14 +221,14 @@ impl<'a> Job<'a> {
             (_, work) => work.clone(),
         };
 
-        self.check(&done, work.as_ref())?;
+        let unchecked = self.check(&done, work.as_ref())?;
         let change = match (code, &model.writes, &work) {
             (Some(code), Some(writes), Some(work)) => Some(code.gate(writes, work, Some(&done.outcome))?),
             _ => None,
         };
-        if source == Source::Worker {
+        if source == Source::Worker && !unchecked.is_empty() {
             let diff = change.as_ref().map_or(&self.material.diff, |change| &change.patch);
-            self.validate(caller, answered, diff, work.as_ref())?;
+            self.validate(caller, unchecked, answered, diff, work.as_ref())?;
         }
         if let (Some(code), Some(change)) = (code, change) {
             code.accept(change, Some(&answered.model), &mut done)?;
@@ -237,14 +237,16 @@ impl<'a> Job<'a> {
     }
 
     /// Refuses an answer that fails a requirement's `check`, naming every one that it fails.
-    fn check(&self, done: &Done, draft: Option<&Rev>) -> Result<(), Error> {
+    /// Gives the requirements that are left for a validator.
+    fn check(&self, done: &Done, draft: Option<&Rev>) -> Result<Vec<&'a Requirement>, Error> {
         let values = Values {
             output: Some(Value::clone(&done.output)),
             decision: Some(done.outcome.clone()),
             diff: Some(self.material.diff.clone()),
             ..self.cx.attempt.values.clone()
         };
-        let broken = self.model.require.iter().filter_map(|requirement| {
+        let asked = self.model.require.iter().filter(|requirement| requirement.applies(&values));
+        let broken = asked.clone().filter_map(|requirement| {
             let breaks = format!("it breaks `{}`: {}", requirement.id, requirement.rule);
             match requirement.check.as_ref()?.holds(&values) {
                 Ok(true) => None,
@@ -253,7 +255,9 @@ impl<'a> Job<'a> {
             }
         });
         match broken.collect::<Vec<_>>().join("\n") {
-            broken if broken.is_empty() => Ok(()),
+            broken if broken.is_empty() => {
+                Ok(asked.filter(|requirement| requirement.check.is_none()).collect())
+            }
             broken => {
                 let answer = json!({"decision": done.outcome, "output": done.output});
                 Err(Error::refused(Cause::Check, format!("{broken}\nThe answer was: {answer}"), draft))
@@ -261,20 +265,16 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// Refuses an answer in which the validator finds a break of a requirement that has no `check`.
+    /// Refuses an answer in which the validator finds a break of one of these requirements.
     fn validate(
         &self,
         caller: &mut Caller,
+        requirements: Vec<&Requirement>,
         answered: &Answered,
         diff: &str,
         draft: Option<&Rev>,
     ) -> Result<(), Error> {
         let Self { cx, model, code, material } = self;
-        let requirements: Vec<_> =
-            model.require.iter().filter(|requirement| requirement.check.is_none()).collect();
-        if requirements.is_empty() {
-            return Ok(());
-        }
         material::fits_whole(diff)?;
         let prompt = brief::prompt(cx, model, material, &[])?;
         let diff = cx.io.secrets().redact(diff);

@@ -143,7 +143,8 @@ mod tests {
     use super::*;
 
     fn weigh(decision: &str, objections: &[(&str, &str)]) -> Result<Option<String>, String> {
-        let requirement = Requirement { id: "kind".into(), rule: "It is kind.".into(), check: None };
+        let requirement =
+            Requirement { id: "kind".into(), rule: "It is kind.".into(), check: None, when: None };
         let answer = json!({"decision": "done", "output": {"reply": "Go \"away\".\nNow."}});
         let case =
             Case { requirements: vec![&requirement], prompt: "Be brief.", answer: &answer, diff: "+rude();" };
