@@ -97,7 +97,7 @@ fn every_version_stays_readable_until_gc_is_told_to_take_it() {
     world
         .pawl(&["gc", "--older-than", "0s"])
         .exits(0)
-        .says("Deleted 0 runs")
+        .says("Deleted the idle checkouts")
         .says("its change was never applied");
     world.pawl(&["diff", "last"]).exits(0).says("+line");
     world.pawl(&["gc", "last", "--force"]).exits(0).says("Deleted 1 run");

@@ -41,11 +41,13 @@ impl Args {
         }
         out.json(&collected);
         let runs = count(collected.runs.len(), "run");
-        let also = if is_named { "" } else { ", the idle checkouts" };
-        out.line(match dry_run {
-            true => format!("Would delete {runs}"),
-            false => format!("Deleted {runs}{also} and {} of logs and prompts", HumanBytes(collected.bytes)),
-        });
+        let gone = [
+            (!collected.runs.is_empty()).then(|| runs.clone()),
+            (collected.bytes > 0).then(|| format!("{} of logs and prompts", HumanBytes(collected.bytes))),
+            (!is_named).then(|| "the idle checkouts".into()),
+        ];
+        let gone = gone.into_iter().flatten().collect::<Vec<_>>().join(", ");
+        out.line(if dry_run { format!("Would delete {runs}") } else { format!("Deleted {gone}") });
         collected.runs.iter().take(LISTED).for_each(|run| out.line(format!("  {run}")));
         for spared in collected.spared.iter().take(LISTED) {
             out.line(caution("Kept") + format!(" {}: {}", spared.run, spared.reason));
