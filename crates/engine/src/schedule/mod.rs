@@ -186,8 +186,11 @@ impl Scheduler {
 
     /// Asks for these runs to be driven, or with None, for all.
     pub(crate) fn want(&mut self, runs: Option<&[RunId]>) {
-        self.serving += usize::from(runs.is_none());
-        for id in runs.unwrap_or_default() {
+        let Some(runs) = runs else {
+            self.serving += 1;
+            return self.known.dirty.extend(self.known.runs.keys().cloned());
+        };
+        for id in runs {
             *self.wanted.entry(id.clone()).or_default() += 1;
             self.broken.remove(id);
             self.known.dirty.insert(id.clone());

@@ -66,6 +66,18 @@ fn a_run_whose_process_is_gone_is_interrupted_until_a_server_takes_it() {
 }
 
 #[test]
+fn a_server_drives_a_run_that_its_own_engine_started_before_it() {
+    let lab = Lab::new("");
+    let (engine, stop) = (lab.engine(), Cancel::default());
+    let run = lab.start(&engine, &one_step(""));
+    thread::scope(|scope| {
+        scope.spawn(|| engine.serve(&stop, None));
+        eventually(|| status(&engine, &run) == Status::Ended);
+        stop.cancel();
+    });
+}
+
+#[test]
 fn a_resource_goes_to_those_who_asked_first_and_a_parked_run_gives_it_up() {
     let lab = Lab::new("");
     let engines = [lab.engine(), lab.engine(), lab.engine()];

@@ -20,7 +20,7 @@ use serde::Serialize;
 
 use self::promises::{Broken, Promises};
 use super::owners::LEASE;
-use super::{Finished, Job, RunId, Scheduler, Slots, Turn, World};
+use super::{Finished, Job, Load, RunId, Scheduler, Slots, Turn, World};
 use crate::stored::{Library, Loaded, Pins};
 use crate::{Error, Result};
 
@@ -130,7 +130,10 @@ impl Sim<'_> {
                 return self.promises.at_rest(&self.store, &self.runs, &library());
             }
         }
-        Err(Broken("a run never finished".into()))
+        let rows = self.store.read(|tx| tx.loaded_runs())?;
+        let loads: Vec<_> = rows.iter().map(|row| (&row.id, &row.driver, Load::of(row))).collect();
+        let queued: Vec<_> = self.processes.iter().flat_map(|process| process.scheduler.queued()).collect();
+        Err(Broken(format!("a run never finished; the loads are {loads:?}, and queued are {queued:?}")))
     }
 
     fn spawn(&self) -> Process {
