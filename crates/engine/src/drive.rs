@@ -82,7 +82,11 @@ impl Engine {
         loop {
             let exit = child.try_wait().map_err(|error| Error::Detach(error.to_string()))?;
             match exit {
-                _ if is_taken()? => return Ok(()),
+                _ if is_taken()? => {
+                    // A caller that lives long, such as an MCP server, would collect zombies.
+                    thread::spawn(move || child.wait());
+                    return Ok(());
+                }
                 Some(exit) => return Err(Error::Detach(format!("its process ended early ({exit})"))),
                 None => thread::sleep(TICK / 10),
             }
