@@ -6,11 +6,13 @@
 mod go;
 mod outline;
 mod python;
+mod recent;
 mod rust;
 mod rust_tests;
 mod script;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use regex::bytes::RegexBuilder;
 use tree_sitter::{Node, Parser, Tree};
@@ -93,24 +95,25 @@ pub(crate) struct Source<'a> {
     pub text: &'a str,
     pub family: Family,
     language: &'static dyn Language,
-    tree: Tree,
+    parsed: Arc<recent::Parsed>,
 }
 
 impl<'a> Source<'a> {
     /// None for a language without symbols.
     pub(crate) fn parse(path: &str, text: &'a str) -> Option<Self> {
         let (family, language) = language(path)?;
-        let mut parser = Parser::new();
-        parser.set_language(&language.grammar()).ok()?;
-        let mut tree = parser.parse(text, None)?;
-        if tree.root_node().has_error() {
-            tree = parse_around_gaps(&mut parser, language, text).unwrap_or(tree);
-        }
-        Some(Self { text, family, language, tree })
+        let parsed = recent::parsed(path, text, || {
+            let mut parser = Parser::new();
+            parser.set_language(&language.grammar()).ok()?;
+            let tree = parser.parse(text, None)?;
+            let mended = tree.root_node().has_error().then(|| parse_around_gaps(&mut parser, language, text));
+            Some(mended.flatten().unwrap_or(tree))
+        })?;
+        Some(Self { text, family, language, parsed })
     }
 
     pub(crate) fn root(&self) -> Node<'_> {
-        self.tree.root_node()
+        self.parsed.tree.root_node()
     }
 
     /// The first line that does not parse.
@@ -123,7 +126,7 @@ impl<'a> Source<'a> {
     }
 
     pub(crate) fn embedded(&self) -> Vec<Embedded> {
-        self.language.embedded(self)
+        self.parsed.embedded.get_or_init(|| self.language.embedded(self)).clone()
     }
 
     pub(crate) fn imports(&self) -> Option<Vec<String>> {
