@@ -81,7 +81,7 @@ impl Engine {
 
     /// The workflows that can be found from `folder`.
     pub fn workflows(&self, folder: &Path) -> Workflows {
-        Workflows::new(folder, self.home().workflows())
+        Workflows::new(folder, self.home().workflows()).with_actions(self.steps().signatures().clone())
     }
 
     /// What carries out its attempts.

@@ -6,7 +6,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
-use pawl_graph::{Checked, Defects, File, Library, Missing, suggest, yaml};
+use pawl_graph::{Checked, Defects, File, Library, Missing, Signature, suggest, yaml};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -23,6 +23,8 @@ pub struct Workflows {
     /// The root of the repository, or outside one the working folder.
     project: PathBuf,
     user: PathBuf,
+    /// The embedding program's own.
+    actions: BTreeMap<String, Signature>,
 }
 
 /// Where a workflow was found. An earlier origin hides a later one.
@@ -49,7 +51,11 @@ impl Workflows {
     pub fn new(cwd: &Path, user: PathBuf) -> Self {
         let cwd = cwd.canonicalize().unwrap_or_else(|_| cwd.to_owned());
         let project = cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&cwd).to_owned();
-        Self { cwd, project, user }
+        Self { cwd, project, user, actions: BTreeMap::new() }
+    }
+
+    pub(crate) fn with_actions(self, actions: BTreeMap<String, Signature>) -> Self {
+        Self { actions, ..self }
     }
 
     /// Finds a workflow by name or path, and checks it.
@@ -218,6 +224,10 @@ impl Library for Workflows {
         }
         self.read(&path)
     }
+
+    fn action(&self, name: &str) -> Option<Signature> {
+        self.actions.get(name).cloned()
+    }
 }
 
 /// The saved workflows, with one that is being edited as the root.
@@ -238,6 +248,10 @@ impl Library for Unsaved<'_> {
 
     fn prompt(&self, path: &str, from: &str) -> Result<File, Missing> {
         self.saved.prompt(path, from)
+    }
+
+    fn action(&self, name: &str) -> Option<Signature> {
+        self.saved.action(name)
     }
 }
 

@@ -22,6 +22,8 @@ pub enum Error {
     NoProgram { binding: &'static str, program: String },
     #[error("`{binding}` needs the variable {variable}, which is not set")]
     NoVariable { binding: &'static str, variable: String },
+    #[error("this program has no binding `{0}`")]
+    Unregistered(String),
     /// `login` is what to pass to `pawl login`.
     #[error("`{login}` is not signed in for pawl, and {variable} is not set")]
     NoLogin { login: &'static str, variable: &'static str },
@@ -54,6 +56,7 @@ impl Error {
             Self::NoRole(role) => format!("Pass --model {role}=BINDING, or set a `default` model"),
             Self::NoProgram { .. } => "Install it, or give its full path in the binding".into(),
             Self::NoVariable { variable, .. } => format!("Export {variable}, then try again"),
+            Self::Unregistered(_) => "Use the program that registers it, or choose another binding".into(),
             Self::NoLogin { login, .. } => format!("Run `pawl login {login}`"),
             Self::NoSignIn(_) => {
                 "Sign in claude-code, codex, acp:gemini or acp:opencode; give any other binding \

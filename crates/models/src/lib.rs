@@ -16,6 +16,7 @@ mod roles;
 mod schema;
 mod spec;
 
+pub use bindings::custom::Question;
 pub use bindings::script::{Cue, Script};
 pub use call::call;
 pub use error::Error;

@@ -3,12 +3,19 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::bindings::custom::Function;
+use crate::{Failure, Question};
 
 /// Where keys, programs and logins are found. It has no `Debug`, since it holds keys.
 #[derive(Clone)]
 pub struct Machine {
     variables: BTreeMap<String, String>,
     logins: PathBuf,
+    bindings: BTreeMap<String, Arc<Function>>,
 }
 
 impl Machine {
@@ -21,7 +28,20 @@ impl Machine {
 
     /// A machine with only these variables.
     pub fn new(variables: impl IntoIterator<Item = (String, String)>, logins: impl Into<PathBuf>) -> Self {
-        Self { variables: variables.into_iter().collect(), logins: logins.into() }
+        Self { variables: variables.into_iter().collect(), logins: logins.into(), bindings: BTreeMap::new() }
+    }
+
+    /// Makes the binding `custom:NAME` call `function`.
+    pub fn register(
+        &mut self,
+        name: impl Into<String>,
+        function: impl Fn(&Question) -> Result<Value, Failure> + Send + Sync + 'static,
+    ) {
+        self.bindings.insert(name.into(), Arc::new(function));
+    }
+
+    pub(crate) fn binding(&self, name: &str) -> Option<&Function> {
+        self.bindings.get(name).map(Arc::as_ref)
     }
 
     /// A variable's value, unless it is blank. Keys are often saved with a line ending.

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use pawl_code::{Repo, Start};
 use pawl_evidence::Scope;
-use pawl_graph::{Budget, Workflow};
+use pawl_graph::{Budget, Kind, Workflow};
 use pawl_models::{Needs, Roles, Script};
 use pawl_sandbox::Backend;
 
-use crate::demands::{Code, Demands};
+use crate::demands::{Code, Demands, nodes};
 use crate::rules::Rule;
-use crate::{AskAgain, Error, Host, Io, Origin, Setup, Steps, checks};
+use crate::{AskAgain, Error, Host, Io, Origin, Setup, Steps, checks, model};
 
 /// What the user asked of a run, beside its workflow and inputs.
 #[derive(Clone, Debug, Default)]
@@ -53,6 +53,11 @@ pub struct Prepared {
 impl Steps {
     /// Finds all that would stop this workflow before it calls a model, and pins what it will run with.
     pub fn prepare(&self, workflow: &Workflow, options: Options, host: &dyn Host) -> Result<Prepared, Error> {
+        for (_, node) in nodes(workflow) {
+            if let Kind::Model(model) = &node.kind {
+                model::custom::admit(self, model)?;
+            }
+        }
         let demands = Demands::of(workflow);
         let mut setup = Setup { workflow: workflow.name.clone(), fresh: options.fresh, ..Setup::default() };
         setup.ask_again = options.ask_again.clone();

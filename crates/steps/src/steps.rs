@@ -1,6 +1,6 @@
 //! The front door: what attempts share, and the one way in which an attempt becomes a report.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::env;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
@@ -9,10 +9,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use pawl_code::{Repo, Workspace};
 use pawl_core::{Attempt, Done, Report, Verdict};
-use pawl_graph::Kind;
+use pawl_graph::{Kind, Signature};
 use pawl_models::{Machine, Roles};
 
-use crate::{Context, Error, Host, Io, Secrets, Setup, actions, command, model};
+use crate::{Answer, Context, Error, Host, Io, Secrets, Setup, actions, command, model};
 
 /// Where steps keep their files. No confined process can read more of them than its own.
 #[derive(Clone, Debug)]
@@ -42,6 +42,8 @@ pub struct Steps {
     pub(crate) folders: Folders,
     pub(crate) machine: Machine,
     pub(crate) actions: HashMap<String, Action>,
+    signatures: BTreeMap<String, Signature>,
+    pub(crate) checks: HashMap<String, Box<model::custom::Check>>,
     workspaces: Mutex<Vec<Arc<Workspace>>>,
     secrets: Mutex<Vec<(Roles, Arc<Secrets>)>>,
 }
@@ -54,6 +56,8 @@ impl Steps {
             folders,
             machine,
             actions: HashMap::new(),
+            signatures: BTreeMap::new(),
+            checks: HashMap::new(),
             workspaces: Mutex::default(),
             secrets: Mutex::default(),
         }
@@ -71,6 +75,30 @@ impl Steps {
         action: impl Fn(&Context) -> Result<Done, Error> + Send + Sync + 'static,
     ) {
         self.actions.insert(name.into(), Box::new(action));
+    }
+
+    /// Says what a registered action takes and gives, so that files may name it.
+    pub fn describe(&mut self, name: impl Into<String>, signature: Signature) {
+        self.signatures.insert(name.into(), signature);
+    }
+
+    /// The actions that have been described.
+    pub fn signatures(&self) -> &BTreeMap<String, Signature> {
+        &self.signatures
+    }
+
+    /// Makes `check` the judge of every requirement whose id is `custom-NAME`. Its error says what is wrong.
+    pub fn register_check(
+        &mut self,
+        name: impl Into<String>,
+        check: impl Fn(&Answer) -> Result<(), String> + Send + Sync + 'static,
+    ) {
+        self.checks.insert(name.into(), Box::new(check));
+    }
+
+    /// Where bindings find their keys and programs, and custom ones are registered.
+    pub fn machine(&mut self) -> &mut Machine {
+        &mut self.machine
     }
 
     /// Carries out an attempt. Whatever goes wrong, a panic included, is in the report.

@@ -36,17 +36,19 @@ impl Conversation for Command<'_> {
         if finished.exit != Exit::Code(0) {
             return Err(Failure::Provider(last_words(&self.call.spec.label(), &finished)));
         }
-        let Ok(Value::Object(mut answer)) = serde_json::from_str(&finished.stdout) else {
-            return Ok(finished.stdout);
-        };
-        if let Some(usage) = answer.shift_remove("usage") {
-            let usd = usage["usd"].as_f64().filter(|usd| *usd >= 0.0);
-            meter.usage += Usage { usd, ..Usage::read(&usage, &["input"], "output") };
-        }
-        Ok(Value::Object(answer).to_string())
+        Ok(serde_json::from_str(&finished.stdout).map_or(finished.stdout, |answer| metered(answer, meter)))
     }
 
     fn can_restate(&self) -> bool {
         false
     }
+}
+
+/// The text of an answer, less its `usage`, which goes on the meter.
+pub(super) fn metered(mut answer: Value, meter: &mut Meter) -> String {
+    if let Some(usage) = answer.as_object_mut().and_then(|answer| answer.shift_remove("usage")) {
+        let usd = usage["usd"].as_f64().filter(|usd| *usd >= 0.0);
+        meter.usage += Usage { usd, ..Usage::read(&usage, &["input"], "output") };
+    }
+    answer.to_string()
 }

@@ -4,6 +4,7 @@ mod acp;
 mod claude;
 mod codex;
 mod command;
+pub(crate) mod custom;
 mod http;
 mod launch;
 pub(crate) mod script;
@@ -16,7 +17,7 @@ use crate::call::{Call, Meter};
 use crate::login::Recipe;
 use crate::{Error, Failure, Machine, Spec};
 
-pub(crate) static ALL: [&Binding; 7] = [
+pub(crate) static ALL: [&Binding; 8] = [
     &claude::BINDING,
     &codex::BINDING,
     &acp::BINDING,
@@ -24,6 +25,7 @@ pub(crate) static ALL: [&Binding; 7] = [
     &http::OPENAI,
     &command::BINDING,
     &script::BINDING,
+    &custom::BINDING,
 ];
 
 /// One way of reaching a model.

@@ -104,7 +104,8 @@ impl Spec {
     /// Changes whenever this binding might answer differently: with its settings, its endpoint, its
     /// program, or a file that its arguments name.
     pub fn fingerprint(&self, machine: &Machine) -> Value {
-        let files = self.program(machine).into_iter().chain(self.named_files(machine));
+        let this_program = self.fields.custom.as_ref().and_then(|_| std::env::current_exe().ok());
+        let files = self.program(machine).ok().or(this_program).into_iter().chain(self.named_files(machine));
         let mut env = self.env(machine).unwrap_or_default();
         env.retain(|name, _| !is_secret(name));
         json!([self, self.url(machine), env, files.map(|path| version(&path)).collect::<Value>()])

@@ -30,6 +30,8 @@ pub(crate) struct Fields {
     pub(crate) command: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) script: Option<Source>,
+    #[serde(deserialize_with = "model", skip_serializing_if = "Option::is_none")]
+    pub(crate) custom: Option<String>,
 
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) url: Option<String>,
@@ -91,6 +93,7 @@ impl Fields {
             "codex" => fields.codex = model(),
             "anthropic" => fields.anthropic = model(),
             "openai" => fields.openai = model(),
+            "custom" => fields.custom = model(),
             "acp" => fields.acp = Some(words(what)?),
             "command" => fields.command = Some(words(what)?),
             "script" => fields.script = Some(Source::File(what.into())),

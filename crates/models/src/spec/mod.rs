@@ -136,8 +136,8 @@ impl Spec {
 
     /// The model, unless it is left to the agent.
     pub(crate) fn model(&self) -> Option<&str> {
-        let Fields { claude_code, codex, anthropic, openai, .. } = &*self.fields;
-        [claude_code, codex, anthropic, openai]
+        let Fields { claude_code, codex, anthropic, openai, custom, .. } = &*self.fields;
+        [claude_code, codex, anthropic, openai, custom]
             .into_iter()
             .find_map(Option::as_deref)
             .filter(|model| *model != DEFAULT_MODEL)

@@ -2,6 +2,7 @@
 
 mod brief;
 mod caller;
+pub(crate) mod custom;
 mod journal;
 mod limit;
 mod material;
@@ -68,7 +69,7 @@ struct Job<'a> {
 
 /// Whether the node has a requirement that only a validator can judge.
 pub(crate) fn is_validated(model: &Model) -> bool {
-    model.require.iter().any(|requirement| requirement.check.is_none())
+    model.require.iter().any(custom::is_for_validator)
 }
 
 /// Whether the node makes no sense without a repository.
@@ -100,6 +101,7 @@ fn mark_reported(cx: &Context) -> Result<(), Error> {
 
 impl<'a> Job<'a> {
     fn new(cx: &'a Context<'a>, model: &'a Model) -> Result<Self, Error> {
+        custom::admit(cx.steps, model)?;
         let code = if model.agent || needs_code(model) { Code::open(cx)? } else { None };
         Ok(Self { cx, model, material: Material::gather(cx, model, code.as_ref())?, code })
     }
@@ -221,13 +223,15 @@ impl<'a> Job<'a> {
             (_, work) => work.clone(),
         };
 
-        let unchecked = self.check(&done, work.as_ref())?;
+        let mut unchecked = self.check(&done, work.as_ref())?;
         let change = match (code, &model.writes, &work) {
             (Some(code), Some(writes), Some(work)) => Some(code.gate(writes, work, Some(&done.outcome))?),
             _ => None,
         };
+        let diff = change.as_ref().map_or(&self.material.diff, |change| &change.patch);
+        custom::judge(cx, &unchecked, &done, diff, work.as_ref())?;
+        unchecked.retain(|requirement| custom::is_for_validator(requirement));
         if source == Source::Worker && !unchecked.is_empty() {
-            let diff = change.as_ref().map_or(&self.material.diff, |change| &change.patch);
             self.validate(caller, unchecked, answered, diff, work.as_ref())?;
         }
         if let (Some(code), Some(change)) = (code, change) {
@@ -237,7 +241,7 @@ impl<'a> Job<'a> {
     }
 
     /// Refuses an answer that fails a requirement's `check`, naming every one that it fails.
-    /// Gives the requirements that are left for a validator.
+    /// Gives the requirements that are left for a custom check or a validator.
     fn check(&self, done: &Done, draft: Option<&Rev>) -> Result<Vec<&'a Requirement>, Error> {
         let values = Values {
             output: Some(Value::clone(&done.output)),
