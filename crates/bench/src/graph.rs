@@ -103,7 +103,8 @@ pub(crate) fn paths() -> Figures {
 pub(crate) fn each() -> Figures {
     let per_item = |workflow: &str, items: usize| -> Result<f64, Box<dyn Error>> {
         let home = lab::folder()?;
-        let (engine, workflow) = (lab::open(home.path())?, lab::check(workflow)?);
+        let engine = lab::open(home.path())?;
+        let workflow = engine.check_text(workflow)?;
         let (ms, runs) = timed(3, || lab::run(&engine, &workflow, &json!({"items": vec![0; items]}), 1))?;
         if engine.show(&runs[0])?.output["count"] != items {
             return Err(format!("the run did not count to {items}").into());

@@ -8,11 +8,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
-use pawl_core::Done;
-use pawl_engine::{Cancel, Engine, Home};
-use pawl_graph::{Bundle, Checked, Signature, Type};
-use pawl_steps::Context;
-use serde_json::{Value, json};
+use pawl::outcome::Done;
+use pawl::{Action, Cancel, Checked, Engine, Fault, Job, Step};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tempfile::TempDir;
 
 /// Counts to `steps`, one step after another.
@@ -79,42 +79,63 @@ fn peak_rss_kb() -> Option<u64> {
     status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()
 }
 
-pub(crate) fn open(folder: &Path) -> Result<Engine> {
-    Ok(Engine::open_with(Home::at(folder), |steps| {
-        steps.register("add", add);
-        steps.register("sum", sum);
-    })?)
+pub(crate) fn open(home: &Path) -> Result<Engine> {
+    Ok(Engine::builder().home(home).folder(home).action(Add).action(Sum).open()?)
 }
 
-fn add(cx: &Context) -> std::result::Result<Done, pawl_steps::Error> {
-    EXECUTED.fetch_add(1, Ordering::Relaxed);
-    let count = cx.attempt.feedback.first().and_then(|last| last.output["count"].as_u64()).unwrap_or(0) + 1;
-    let steps = cx.with::<Value>()?["steps"].as_u64().unwrap_or(1);
-    Ok(Done::new(if count < steps { "again" } else { "done" }, json!({"count": count})))
+pawl::outcomes! {
+    enum Added { Done = "done", Again = "again" }
 }
 
-fn sum(cx: &Context) -> std::result::Result<Done, pawl_steps::Error> {
-    let with = cx.with::<Value>()?;
-    let counts =
-        with["rows"].as_array().into_iter().flatten().filter_map(|row| row["output"]["count"].as_u64());
-    Ok(Done::new("done", json!({"count": counts.sum::<u64>()})))
+#[derive(Deserialize, JsonSchema)]
+struct Goal {
+    steps: Option<u64>,
 }
 
-pub(crate) fn check(text: &str) -> Result<Checked> {
-    let mut bundle = Bundle::of([("bench.yaml", text)]);
-    let output = Type::object([("count", Type::Integer)]);
-    let signature = Signature { outcomes: vec!["done".into(), "again".into()], with: Type::Any, output };
-    bundle.actions.extend(["add", "sum"].map(|name| (name.into(), signature.clone())));
-    Ok(bundle.check()?)
+#[derive(Deserialize, JsonSchema)]
+struct Rows {
+    rows: Vec<Value>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Count {
+    count: u64,
+}
+
+struct Add;
+
+impl Action for Add {
+    const NAME: &str = "add";
+    type With = Goal;
+    type Outcome = Added;
+    type Output = Count;
+
+    fn run(&self, Goal { steps }: Goal, step: &Step) -> pawl::Result<(Added, Count), Fault> {
+        EXECUTED.fetch_add(1, Ordering::Relaxed);
+        let count = step.feedback().next().and_then(|last| last["count"].as_u64()).unwrap_or(0) + 1;
+        Ok((if count < steps.unwrap_or(1) { Added::Again } else { Added::Done }, Count { count }))
+    }
+}
+
+struct Sum;
+
+impl Action for Sum {
+    const NAME: &str = "sum";
+    type With = Rows;
+    type Outcome = Done;
+    type Output = Count;
+
+    fn run(&self, Rows { rows }: Rows, _: &Step) -> pawl::Result<(Done, Count), Fault> {
+        let counts = rows.iter().filter_map(|row| row["output"]["count"].as_u64());
+        Ok((Done::Done, Count { count: counts.sum() }))
+    }
 }
 
 /// Starts `runs` runs at once, drives them until they rest, and gives their ids.
 pub(crate) fn run(engine: &Engine, workflow: &Checked, inputs: &Value, runs: usize) -> Result<Vec<String>> {
-    let mut request = engine.request(workflow.clone());
-    request.options.cwd = engine.home().data().into();
-    request.inputs = inputs.as_object().cloned().unwrap_or_default();
-    let started = engine.start_all(vec![request; runs], &Cancel::default(), &|_| {})?;
-    let ids: Vec<_> = started.into_iter().map(|run| run.id).collect();
-    engine.drive(&ids.iter().map(String::as_str).collect::<Vec<_>>(), &Cancel::default(), None)?;
+    let inputs = inputs.as_object().into_iter().flatten();
+    let job = inputs.fold(Job::new(workflow), |job, (name, value)| job.input(name, value.clone()));
+    let ids = engine.start_all(vec![job; runs])?;
+    engine.drive_all(&ids, &Cancel::default(), None)?;
     Ok(ids)
 }

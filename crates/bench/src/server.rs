@@ -6,7 +6,7 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use pawl_engine::{Cancel, Engine, Holder};
+use pawl_engine::{Cancel, Engine, Holder, Home};
 use pawl_server::Options;
 use serde_json::{Value, json};
 
@@ -49,12 +49,15 @@ pub(crate) fn run() -> Figures {
     let scene = Scene::new()?;
     scene.write("README", "A project")?;
     scene.commit()?;
-    let engine = Arc::new(lab::open(&scene.path("pawl"))?);
-    let sequence = lab::check(lab::SEQUENCE)?;
+    let home = lab::folder()?;
+    let engine = lab::open(home.path())?;
+    let sequence = engine.check_text(lab::SEQUENCE)?;
     for _ in 0..STORED_RUNS / 250 {
         lab::run(&engine, &sequence, &json!({"steps": 10}), 250)?;
     }
-    let mut request = engine.request(lab::check(LARGE_CHANGE)?);
+    drop(engine);
+    let engine = Arc::new(Engine::open(Home::at(&home))?);
+    let mut request = engine.request(pawl_graph::check_str(LARGE_CHANGE)?);
     request.options.cwd = scene.project();
     let mut waiting = String::new();
     for _ in 0..5 {

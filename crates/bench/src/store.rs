@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::time::Instant;
 
-use pawl_engine::{Cancel, Reply, Tally, simulate};
+use pawl_engine::{Cancel, Engine, Home, Reply, Tally, simulate};
 use serde_json::json;
 
 use crate::Figures;
@@ -25,7 +25,8 @@ nodes:
 /// Lists 10,000 stored runs and shows one, each through a newly opened engine and as far as its JSON.
 pub(crate) fn runs() -> Figures {
     let home = lab::folder()?;
-    let (engine, workflow, mut ids) = (lab::open(home.path())?, lab::check(SEQUENCE)?, Vec::new());
+    let engine = lab::open(home.path())?;
+    let (workflow, mut ids) = (engine.check_text(SEQUENCE)?, Vec::new());
     while ids.len() < STORED_RUNS {
         ids.extend(lab::run(&engine, &workflow, &json!({"steps": 10}), 250)?);
     }
@@ -47,17 +48,20 @@ pub(crate) fn runs() -> Figures {
 /// Answers the gate of a run that has 100,000 events, through a newly opened engine, and drives it to its end.
 pub(crate) fn resume() -> Figures {
     let home = lab::folder()?;
-    let run = lab::run(&lab::open(home.path())?, &lab::check(LONG)?, &json!({}), 1)?.remove(0);
+    let engine = lab::open(home.path())?;
+    let run = lab::run(&engine, &engine.check_text(LONG)?, &json!({}), 1)?.remove(0);
+    drop(engine);
     let began = Instant::now();
     let engine = lab::open(home.path())?;
     engine.answer(&run, Reply::new("approve"))?;
-    engine.drive(&[&run], &Cancel::default(), Some(&mut |_| {}))?;
+    engine.drive_all(&[&run], &Cancel::default(), Some(&mut |_| {}))?;
     let view = engine.show(&run)?;
     let ms = began.elapsed().as_millis();
     if view.summary.end.as_deref() != Some("accepted") || view.events < 100_000 {
         return Err(format!("the run is {} after {} events", view.summary.status, view.events).into());
     }
-    Ok(json!({"events": view.events, "commits": engine.sequence()?, "resume_ms": ms}))
+    let commits = Engine::open(Home::at(&home))?.sequence()?;
+    Ok(json!({"events": view.events, "commits": commits, "resume_ms": ms}))
 }
 
 /// Runs a command that prints 10 GB, half as lines on one stream and half as one line on the other.
@@ -69,7 +73,7 @@ nodes:
   print: {run: yes $(seq 30) | head -c 5000000000; head -c 5000000000 /dev/zero >&2, next: end.accepted}";
     let (Apart::Inside(report) | Apart::Outside(report, _)) = lab::apart("flood", |home| {
         let (engine, began) = (lab::open(home)?, Instant::now());
-        let view = engine.show(&lab::run(&engine, &lab::check(FLOOD)?, &json!({}), 1)?[0])?;
+        let view = engine.show(&lab::run(&engine, &engine.check_text(FLOOD)?, &json!({}), 1)?[0])?;
         match view.summary.end.as_deref() {
             Some("accepted") => Ok(json!({"printed_gb": 10, "seconds": began.elapsed().as_secs()})),
             _ => Err(format!("the run did not finish: {}", json!(view.waits)).into()),

@@ -58,7 +58,8 @@ impl Workload {
     }
 
     fn work(&self, home: &Path) -> Figures {
-        let (engine, workflow) = (lab::open(home)?, lab::check(self.workflow)?);
+        let engine = lab::open(home)?;
+        let workflow = engine.check_text(self.workflow)?;
         let inputs = |steps| {
             if self.workflow == PARALLEL { json!({"items": vec![0; steps]}) } else { json!({"steps": steps}) }
         };
@@ -69,7 +70,7 @@ impl Workload {
         let began = Instant::now();
         let runs = lab::run(&engine, &workflow, &inputs(self.steps), self.runs)?;
         let counts = runs.iter().map(|run| Ok(engine.show(run)?.output["count"].clone()));
-        let counts = counts.collect::<pawl_engine::Result<Vec<_>>>()?;
+        let counts = counts.collect::<pawl::Result<Vec<_>>>()?;
         let seconds = began.elapsed().as_secs_f64();
 
         let executed = EXECUTED.load(Ordering::Relaxed);

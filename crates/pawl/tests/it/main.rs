@@ -20,6 +20,7 @@ mod honest;
 mod journal;
 mod landing;
 mod ledger;
+mod library;
 mod mcp;
 mod operating;
 mod pages;
