@@ -257,7 +257,8 @@ impl Board {
         let runs = others.chain([(id, load)]);
         let mut line: Vec<_> =
             runs.flat_map(|(id, load)| load.holds.iter().map(move |hold| (id, hold))).collect();
-        line.sort_by_key(|(_, hold)| (!hold.held, hold.ticket));
+        // A ticket can be given out again while its run has no driver, so every run must break ties alike.
+        line.sort_by_key(|&(run, hold)| (!hold.held, hold.ticket, run));
         let (mut held, mut asked) = (HashMap::new(), HashMap::new());
         for (run, hold) in line {
             let mut is_held = hold.held;
