@@ -291,3 +291,24 @@ impl Plan {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn of_two_runs_with_one_ticket_exactly_one_goes_first() {
+        let store = pawl_store::Store::in_memory().unwrap();
+        let [a, b] = ["a", "b"].map(|id| store.write(|tx| tx.add_run(id)).unwrap().unwrap());
+        let hold =
+            Hold { path: "test".into(), names: vec!["db".into()], ticket: 1, held: false, lasting: false };
+        let load = Load { holds: vec![hold], ..Load::default() };
+        let grants = [(&a, &b), (&b, &a)].map(|(own, other)| {
+            let (mut board, mut plan) = (Board::default(), Plan::default());
+            board.put(other, load.clone());
+            board.plan_resources(&own.id, &load, &mut plan);
+            plan.grants.len()
+        });
+        assert_eq!(grants, [1, 0]);
+    }
+}
