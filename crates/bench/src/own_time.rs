@@ -58,7 +58,8 @@ fn rust(name: &str, version: &str) -> Figures {
     let scene = Scene::new()?;
     scene.sh(&format!(
         "cargo new -q ../fetch; cd ../fetch; cargo add -q {name}@={version}; cargo vendor -q
-         cp -r vendor/{name}/. ../project; cd ../project; rm .cargo-checksum.json; cargo fetch -q"
+         cp -r vendor/{name}/. ../project; cd ../project; rm .cargo-checksum.json; cargo fetch -q
+         sed -i '/^autotests = false/d' Cargo.toml"
     ))?;
     measure(
         &scene,
