@@ -1,9 +1,10 @@
 //! How runs are put into words, so that the terminal and the pages say the same.
 
-use std::fmt::{Display, Write};
+use std::fmt::Write;
 use std::time::Duration;
 
 use pawl_core::{Done, Fault, Path, Then, Time, Verdict, WaitKind, What};
+pub use pawl_steps::counted as count;
 
 use crate::{NodeView, RunSummary, Status};
 
@@ -137,12 +138,6 @@ pub fn question(words: &str) -> (&str, &str) {
     let closing = words.rsplit_once('\n').filter(|_| words.ends_with('?')).map(|(rest, last)| (last, rest));
     let (main, rest) = closing.or(words.split_once('\n')).unwrap_or((words, ""));
     (main.trim(), rest.trim_matches('\n'))
-}
-
-/// `1 test`, `2 tests`.
-pub fn count(number: impl Display, noun: &str) -> String {
-    let number = number.to_string();
-    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
 }
 
 /// The time between two moments, in at most two units.

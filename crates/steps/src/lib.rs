@@ -41,3 +41,4 @@ pub use rules::Rule;
 pub use secrets::Secrets;
 pub use setup::Setup;
 pub use steps::{Folders, Steps};
+pub use text::counted;

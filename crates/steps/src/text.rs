@@ -3,8 +3,9 @@
 pub(crate) use pawl_code::cut;
 
 /// `1 step`, `2 steps`.
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+pub fn counted(count: impl std::fmt::Display, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
 }
 
 /// The first line of `text` that says anything, short enough for a summary.
