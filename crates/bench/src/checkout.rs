@@ -9,7 +9,8 @@ use pawl_sandbox::{Backend, Cancel};
 use serde_json::json;
 
 use crate::Figures;
-use crate::scene::{Fallible, Scene, median};
+use crate::scene::{Fallible, Scene};
+use crate::timing::median;
 
 const FILES: usize = 20_000;
 const CHANGED: usize = 25;

@@ -3,27 +3,13 @@
 use std::error::Error;
 use std::io::Write;
 use std::ops::ControlFlow;
-use std::time::Instant;
 
 use pawl_core::paths::{count, list};
 use pawl_graph::check_str;
 use serde_json::json;
 
+use crate::timing::timed;
 use crate::{Figures, lab};
-
-/// The median time of `runs` calls, in milliseconds, and the last result.
-fn timed<T, E>(runs: usize, mut work: impl FnMut() -> Result<T, E>) -> Result<(f64, T), E> {
-    let mut times = Vec::new();
-    loop {
-        let began = Instant::now();
-        let result = work()?;
-        times.push(began.elapsed());
-        if times.len() == runs {
-            times.sort();
-            return Ok((times[runs / 2].as_micros() as f64 / 1e3, result));
-        }
-    }
-}
 
 /// Blocks of five nodes, each a loop with a writer, a fork, a join and references, and a proof over all.
 fn blocks(nodes: usize) -> String {

@@ -13,6 +13,7 @@ mod scene;
 mod server;
 mod store;
 mod throughput;
+mod timing;
 
 use std::error::Error;
 

@@ -8,7 +8,8 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use crate::Figures;
-use crate::scene::{Fallible, Scene, median};
+use crate::scene::{Fallible, Scene};
+use crate::timing::median;
 
 const RUNS: usize = 5;
 

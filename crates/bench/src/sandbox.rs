@@ -7,7 +7,8 @@ use pawl_sandbox::{Backend, Cancel, Jail, Process};
 use serde_json::json;
 
 use crate::Figures;
-use crate::scene::{Fallible, median};
+use crate::scene::Fallible;
+use crate::timing::median;
 
 const FLOOD: u64 = 10_000_000_000;
 

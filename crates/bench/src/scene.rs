@@ -71,8 +71,3 @@ impl Scene {
         Ok(serde_json::from_str(&self.run(pawl, &[&common, arguments].concat())?)?)
     }
 }
-
-pub(crate) fn median(mut samples: Vec<f64>) -> f64 {
-    samples.sort_by(f64::total_cmp);
-    samples.get(samples.len() / 2).copied().unwrap_or(f64::NAN)
-}

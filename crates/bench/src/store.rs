@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::Figures;
 use crate::lab::{self, Apart, SEQUENCE};
+use crate::timing::timed;
 
 const STORED_RUNS: usize = 10_000;
 
@@ -31,15 +32,18 @@ pub(crate) fn runs() -> Figures {
         ids.extend(lab::run(&engine, &workflow, &json!({"steps": 10}), 250)?);
     }
     drop(engine);
-    let list = |limit| {
-        median_ms(|| {
+    let list = |limit| -> Result<f64, Box<dyn Error>> {
+        let (ms, (runs, _json)) = timed(11, || {
             let runs = lab::open(home.path())?.runs(limit)?;
-            Ok(runs.len() == limit.unwrap_or(STORED_RUNS) && !serde_json::to_vec(&runs)?.is_empty())
-        })
+            Ok::<_, Box<dyn Error>>((runs.len(), serde_json::to_vec(&runs)?))
+        })?;
+        if runs == limit.unwrap_or(STORED_RUNS) { Ok(ms) } else { Err(format!("{runs} were listed").into()) }
     };
-    let show = median_ms(|| {
-        Ok(json!(lab::open(home.path())?.show(&ids[STORED_RUNS / 2])?)["output"]["count"] == 10)
-    })?;
+    let (show, shown) =
+        timed(11, || -> Figures { Ok(json!(lab::open(home.path())?.show(&ids[STORED_RUNS / 2])?)) })?;
+    if shown["output"]["count"] != 10 {
+        return Err("the wrong run was shown".into());
+    }
     Ok(
         json!({"stored_runs": STORED_RUNS, "list_all_ms": list(None)?, "list_20_ms": list(Some(20))?, "show_ms": show}),
     )
@@ -88,18 +92,4 @@ pub(crate) fn simulation() -> Figures {
     let (first, began, mut tally) = (setting("PAWL_SEED", 0)?, Instant::now(), Tally::default());
     (first..first + setting("PAWL_SCHEDULES", 1000)?).try_for_each(|seed| simulate(seed, &mut tally))?;
     Ok(json!({"first_seed": first, "broken_promises": 0, "met": tally, "seconds": began.elapsed().as_secs()}))
-}
-
-/// The median time of `work`, which says whether its result was right.
-fn median_ms(work: impl Fn() -> Result<bool, Box<dyn Error>>) -> Result<f64, Box<dyn Error>> {
-    let mut times = Vec::new();
-    for _ in 0..11 {
-        let began = Instant::now();
-        if !work()? {
-            return Err("a result was wrong".into());
-        }
-        times.push(began.elapsed());
-    }
-    times.sort();
-    Ok(times[times.len() / 2].as_micros() as f64 / 1000.0)
 }
