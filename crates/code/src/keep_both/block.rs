@@ -1,10 +1,12 @@
 //! A file, or the body of a symbol, cut into its members. The pieces join to give its text exactly.
 
+use std::mem;
 use std::ops::Range;
 
 use tree_sitter::Node;
 
-use crate::syntax::{Family, Source, is_comment, named_children};
+use super::entries;
+use crate::syntax::{Family, Source, children, is_comment, named_children};
 use crate::text::line_end;
 
 /// Bodies nested deeper than this are merged as text.
@@ -25,6 +27,8 @@ pub(super) struct Member<'a> {
     pub gap: &'a str,
     pub text: &'a str,
     pub form: Form<'a>,
+    /// Its text, cut after each enum or `match` in it. Empty if it has none, or has members.
+    pub lists: Vec<Block<'a>>,
 }
 
 pub(super) enum Form<'a> {
@@ -51,10 +55,14 @@ impl<'a> Block<'a> {
     /// Cuts `span`, which holds the node `body`.
     fn cut(source: &Source<'a>, body: Node, span: Range<usize>, depth: usize) -> Option<Self> {
         let text = source.text;
-        let items = source.items(body);
+        let mut items = source.items(body);
+        // Go's `switch` has no node for its body alone.
+        items.retain(|item| {
+            body.kind() != "expression_switch_statement" || item.node.kind().ends_with("_case")
+        });
         let ranges: Vec<_> = items.iter().map(|item| item.range(source)).collect();
-        let inner_end =
-            if source.text_of(body).starts_with('{') { source.range(body).end - 1 } else { span.end };
+        let closer = children(body).pop().filter(|last| matches!(last.kind(), "}" | ")"));
+        let inner_end = closer.map_or(span.end, |closer| closer.start_byte());
         // A piece ends with its line, unless the next one starts on that line.
         let ending =
             |end: usize, next: usize| Some(line_end(text, end)).filter(|at| *at <= next).unwrap_or(end);
@@ -69,14 +77,30 @@ impl<'a> Block<'a> {
             let start = at + text.get(at..range.start)?.rfind('\n').map_or(0, |newline| newline + 1);
             let end = ending(range.start + text.get(range.clone())?.trim_end().len(), next);
             let (key, form) = describe(source, item.node, start..end, depth);
-            members.push(Member { key, gap: text.get(at..start)?, text: text.get(start..end)?, form });
+            let has_lists = depth < MAX_DEPTH && matches!(form, Form::Symbol(None) | Form::Statement);
+            let lists = has_lists.then(|| Self::lists(source, item.node, start..end, depth + 1));
+            let lists = lists.flatten().unwrap_or_default();
+            members.push(Member { key, gap: text.get(at..start)?, text: text.get(start..end)?, form, lists });
             at = end;
         }
         Some(Self { head, members, tail: text.get(at..span.end)? })
     }
+
+    /// Cuts `span`, which holds `node`, into one block for each list of entries.
+    fn lists(source: &Source<'a>, node: Node, span: Range<usize>, depth: usize) -> Option<Vec<Self>> {
+        let lists = entries::lists(node);
+        let inner_ends = lists.iter().rev().skip(1).rev().map(|list| source.range(*list).end);
+        let mut start = span.start;
+        let cut =
+            |(list, end): (&Node, usize)| Self::cut(source, *list, mem::replace(&mut start, end)..end, depth);
+        lists.iter().zip(inner_ends.chain([span.end])).map(cut).collect()
+    }
 }
 
 fn describe<'a>(source: &Source<'a>, node: Node, span: Range<usize>, depth: usize) -> (String, Form<'a>) {
+    if let Some(key) = entries::key(source, node) {
+        return (key, Form::Symbol(None));
+    }
     if let Some(names) = source.imported(node) {
         let (Some(first), Some(last)) = (names.first(), names.last()) else {
             return (source.text_of(node).to_owned(), Form::Import(None));

@@ -1,9 +1,10 @@
-//! Settles the conflicts that arise only because both sides added symbols or imports at one place.
+//! Settles the conflicts that arise only because both sides added symbols, imports, variants or arms at one place.
 //!
 //! The three versions are matched member by member. Anything that both sides changed in different
 //! ways stays a conflict, so nothing that either wrote is lost.
 
 mod block;
+mod entries;
 
 use std::collections::HashMap;
 
@@ -187,8 +188,17 @@ fn merge_members(base: Option<&Member>, ours: &Member, theirs: &Member) -> Optio
             merge_lists(Some(base), ours, theirs)
         }
         (None, Form::Import(Some(ours)), Form::Import(Some(theirs))) => merge_lists(None, ours, theirs),
-        _ => merge_text(base_text, ours.text, theirs.text),
+        _ => merge_text(base_text, ours.text, theirs.text).or_else(|| merge_entries(base?, ours, theirs)),
     }
+}
+
+/// Merges a member list by list, if neither side added or removed one.
+fn merge_entries(base: &Member, ours: &Member, theirs: &Member) -> Option<String> {
+    if base.lists.is_empty() || [ours, theirs].iter().any(|side| side.lists.len() != base.lists.len()) {
+        return None;
+    }
+    let versions = base.lists.iter().zip(&ours.lists).zip(&theirs.lists);
+    versions.map(|((base, ours), theirs)| merge_blocks(base, ours, theirs)).collect()
 }
 
 fn merge_lists(base: Option<&List>, ours: &List, theirs: &List) -> Option<String> {

@@ -74,6 +74,61 @@ fn eight_tasks_add_to_one_typescript_or_go_file() {
 }
 
 #[test]
+fn eight_tasks_add_variants_and_arms() {
+    grows("a.rs", "    /// Doc.\n    V_NAME { size: u8 },\n", |_, added| {
+        format!("enum E {{\n    A,\n{added}}}\n")
+    });
+    grows("a.rs", "", |names, _| format!("enum E {{ {names} }}\n"));
+    grows("a.rs", "            E::NAME(x) => {{\n                go(x);\n            }}\n", |_, added| {
+        let arms = format!("match e {{\n            E::A => {{}}\n{added}            _ => {{}}\n        }}");
+        format!("impl E {{\n    fn f(e: E) {{\n        {arms};\n        {arms}\n    }}\n}}\n")
+    });
+    grows("a.rs", "            \"NAME\" => 1,\n", |_, added| {
+        format!(
+            "fn f() {{\n    match a {{\n        Some(b) => match b {{\n{added}            _ => 0,\n        }},\n    }}\n}}\n"
+        )
+    });
+    grows("a.ts", "  NAME = 'NAME',\n", |_, added| format!("export enum E {{\n  a,\n{added}}}\n"));
+    grows("a.ts", "    case E.NAME:\n      return 1;\n", |_, added| {
+        format!("function f(e: E) {{\n  switch (e) {{\n{added}    default:\n      return 0;\n  }}\n}}\n")
+    });
+    grows("a.go", "\tNAME\n", |_, added| format!("package p\n\nconst (\n\tz = iota\n\ta\n{added})\n"));
+    grows("a.go", "\tcase NAME:\n\t\treturn 1\n", |_, added| {
+        format!(
+            "package p\n\nfunc f(e E) int {{\n\tswitch e {{\n\tcase a:\n\t\treturn 0\n{added}\t}}\n\treturn 2\n}}\n"
+        )
+    });
+    grows("a.py", "        case E.NAME:\n            return 1\n", |_, added| {
+        format!("def f(e):\n    match e:\n        case 'a':\n            return 0\n{added}    return 2\n")
+    });
+}
+
+#[test]
+fn arms_whose_order_matters_are_a_conflict() {
+    let rust = ("a.rs", "fn f() {\n    match e {\n        E::A => 0,\nARM\n    }\n}\n");
+    let script = ("a.js", "function f() {\n  switch (e) {\n    case 0: return;\nARM\n  }\n}\n");
+    let python = ("a.py", "def f():\n    match e:\n        case 0: pass\n        ARM\n");
+    let go = ("a.go", "package p\nfunc f() {\nswitch {\ncase a:\nARM\n}\n}\n");
+    for ((path, file), ours, theirs) in [
+        (rust, "E::B => 1,", "E::B => 2,"),
+        (rust, "Some(1) => 1,", "Some(_) => 2,"),
+        (rust, "other => 1,", "E::B => 2,"),
+        (rust, "E::B => 1,", "x if x.odd() => 2,"),
+        (rust, "E::B | E::C => 1,", "E::C => 2,"),
+        (rust, "1..9 => 1,", "5 => 2,"),
+        (rust, "(1, _) => 1,", "(_, 1) => 2,"),
+        (script, "case 1: go();", "case 2: return;"),
+        (python, "case other: pass", "case 1: pass"),
+        (python, "case 1 if x: pass", "case 1: go()"),
+        (go, "case b:", "case c:"),
+    ] {
+        let [base, ours, theirs] = ["", ours, theirs].map(|arm| file.replace("ARM", arm));
+        assert_eq!(keep_both(path, &base, &ours, &theirs), None, "{ours}");
+        assert_eq!(keep_both(path, &base, &base, &theirs).as_ref(), Some(&theirs));
+    }
+}
+
+#[test]
 fn a_file_or_test_module_that_each_task_creates_is_shared() {
     let file = |functions: &str, tests: &str| {
         format!("fn a() {{}}\n{functions}\n#[cfg(test)]\nmod tests {{\n    use super::*;\n{tests}}}\n")
