@@ -13,10 +13,9 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::{Errno, ioctl_fionbio};
-use tempfile::TempDir;
 
 use crate::capped::Capped;
-use crate::{Backend, Cancel, Error, Process};
+use crate::{Backend, Cancel, Error, Process, Scratch};
 
 /// How often a silent process's deadline and token are looked at.
 const PULSE: Timespec = Timespec { tv_sec: 0, tv_nsec: 25_000_000 };
@@ -74,7 +73,7 @@ pub struct Child {
     /// Why it was told to stop, if it was.
     stopped: Option<Exit>,
     gone: bool,
-    _temporary: TempDir,
+    _temporary: Scratch,
 }
 
 /// One pipe from the process.
@@ -96,7 +95,7 @@ impl Child {
     pub(crate) fn start(
         mut command: Command,
         leash: UnixStream,
-        temporary: TempDir,
+        temporary: Scratch,
         backend: Backend,
         process: &Process,
         cancel: &Cancel,

@@ -23,7 +23,7 @@ impl Error {
         let hint = match self {
             Self::NotFound { .. } => "Install it and put it on PATH, or correct the command",
             Self::Start { .. } => {
-                "Check that it is executable, and that its interpreter is on PATH or under `sandbox.read`"
+                "Check that it is executable, and that it and its interpreter are on PATH or under `sandbox.read`"
             }
             Self::Unavailable(_) => {
                 "On Linux, install bubblewrap and let it make user namespaces, or use a kernel with Landlock \

@@ -10,7 +10,7 @@ use std::{env, fs};
 use crate::environment::{self, Variables};
 #[cfg(target_os = "linux")]
 use crate::linux;
-use crate::{Backend, Cancel, Child, Error, Finished, keeper, toolchains};
+use crate::{Backend, Cancel, Child, Error, Finished, Scratch, keeper, toolchains};
 
 /// What a process may see and change, beyond the system and the toolchains on the host's `PATH`.
 ///
@@ -27,6 +27,8 @@ pub struct Jail {
     pub read_only: bool,
     /// A writable `HOME`, made if it is missing.
     pub home: PathBuf,
+    /// Programs outside the host's `PATH` that the user has agreed to. Their installations can be read.
+    pub programs: Vec<PathBuf>,
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
     /// Kept out of sight, even where they lie inside something readable.
@@ -103,6 +105,7 @@ impl Jail {
             appears_at: None,
             read_only: false,
             home: home.into(),
+            programs: Vec::new(),
             read: Vec::new(),
             write: Vec::new(),
             hide: Vec::new(),
@@ -127,11 +130,8 @@ impl Jail {
     }
 
     fn host_folders(&self) -> Vec<PathBuf> {
-        let host = env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
         let origin = self.appears_at.as_deref().unwrap_or(&self.work);
-        // A relative entry would let a file in `work` stand in for any program.
-        let folders = env::split_paths(&host).filter(|folder| folder.is_absolute());
-        folders.map(|folder| moved(&folder, origin, self.cwd())).collect()
+        toolchains::host_path().iter().map(|folder| moved(folder, origin, self.cwd())).collect()
     }
 
     /// Runs a process to its end.
@@ -158,8 +158,7 @@ impl Jail {
     pub fn spawn(&self, process: &Process, cancel: &Cancel) -> Result<Child, Error> {
         fs::create_dir_all(&self.home)?;
         let launch = self.launch(process)?;
-        // Short, since the path of a Unix socket in it may have only about 100 bytes.
-        let temporary = tempfile::Builder::new().prefix("pawl-").tempdir()?;
+        let temporary = Scratch::new()?;
         let (command, leash) = match self.backend {
             Backend::Off => keeper::attach(launch.command(temporary.path()))?,
             #[cfg(target_os = "linux")]
@@ -200,8 +199,11 @@ impl Jail {
             !self.write.iter().chain([&self.home]).any(|own| path.starts_with(own))
                 && !path.starts_with(self.cwd())
         };
-        // Only the user's own `PATH` grants anything, since a repository can set the process's.
-        let found = toolchains::find(self.host_folders().iter().filter(fixed), Some(&program).filter(fixed));
+        // Only the user's own `PATH` grants anything, since a repository can name any program and any `PATH`.
+        let host = self.host_folders();
+        let own = host.iter().any(|folder| program.parent() == Some(folder)).then_some(&program);
+        let found =
+            toolchains::find(host.iter().filter(fixed), self.programs.iter().chain(own).filter(fixed));
         let mut env = environment::inherited(self.network);
         let mut tools = found.paths;
         tools.extend(environment::certificates(&env));

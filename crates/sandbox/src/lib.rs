@@ -13,6 +13,7 @@ mod jail;
 mod keeper;
 #[cfg(target_os = "linux")]
 mod linux;
+mod scratch;
 #[cfg(test)]
 #[cfg(target_os = "linux")]
 mod tests;
@@ -23,4 +24,5 @@ pub use cancel::Cancel;
 pub use child::{Child, Exit, Finished};
 pub use error::Error;
 pub use jail::{Jail, Process};
-pub use toolchains::needs_of;
+pub use scratch::Scratch;
+pub use toolchains::{is_foreign, needs_of};

@@ -65,7 +65,8 @@ impl Scene {
 
     /// Runs [`helper`] in the jail, and says whether it managed its task.
     fn manages(&self, task: &str) -> bool {
-        let finished = self.jail.run(&helper_process(task), &Cancel::default()).unwrap();
+        let jail = Jail { programs: vec![env::current_exe().unwrap()], ..self.jail.clone() };
+        let finished = jail.run(&helper_process(task), &Cancel::default()).unwrap();
         assert!(finished.stdout.contains("managed: "), "{finished:?}");
         finished.stdout.contains("managed: true")
     }
@@ -254,13 +255,22 @@ fn the_toolchain_on_the_path_works() {
 }
 
 #[test]
-fn a_linked_program_finds_what_lies_beside_its_real_path() {
-    confined(|scene| {
+fn a_program_outside_the_path_needs_a_grant_and_then_finds_its_installation() {
+    confined(|mut scene| {
         scene.can("mkdir -p node_modules/tool && cd node_modules/tool && echo found > data");
         scene.can(r#"cd node_modules/tool && printf '#!/bin/sh\ncat "$(dirname "$(realpath "$0")")/data"' > run && chmod +x run"#);
         fs::rename(scene.at("work/node_modules"), scene.at("node_modules")).unwrap();
         std::os::unix::fs::symlink("../node_modules/tool/run", scene.at("secret/tool")).unwrap();
         let linked = Process::new([scene.at("secret/tool").to_str().unwrap()]);
+        assert!(matches!(scene.jail.run(&linked, &Cancel::default()), Err(Error::Start { .. })));
+        let path = scene.at("secret").display().to_string();
+        let searched = Process { env: [("PATH".into(), path)].into(), ..Process::new(["tool"]) };
+        assert!(matches!(scene.jail.run(&searched, &Cancel::default()), Err(Error::Start { .. })));
+
+        let foreign =
+            ["/usr/bin/env", "env", "/usr/bin/../../root/tool"].map(|it| crate::is_foreign(it.as_ref()));
+        assert!(foreign == [false, false, true] && crate::is_foreign(&scene.at("secret/tool")));
+        scene.jail.programs.push(scene.at("secret/tool"));
         assert_eq!(scene.jail.run(&linked, &Cancel::default()).unwrap().stdout, "found\n");
     });
 }
@@ -295,11 +305,16 @@ fn nothing_outlives_a_killed_owner() {
         let mut lines = BufReader::new(owner.stdout.take().unwrap()).lines();
         assert!(lines.any(|line| line.unwrap().ends_with("started")));
         assert!(is_alive(&scene.jail.work));
+        let has_scratch = || {
+            let mut entries = fs::read_dir(scene.root.path()).unwrap();
+            entries.any(|entry| entry.unwrap().file_name().to_string_lossy().starts_with("pawl-"))
+        };
+        assert!(has_scratch());
         owner.kill().unwrap();
         owner.wait().unwrap();
         let killed = Instant::now();
-        while is_alive(&scene.jail.work) {
-            assert!(killed.elapsed() < Duration::from_secs(60), "the process lives on");
+        while is_alive(&scene.jail.work) || has_scratch() {
+            assert!(killed.elapsed() < Duration::from_secs(60), "the process or its folder is left");
             thread::sleep(Duration::from_millis(5));
         }
     });

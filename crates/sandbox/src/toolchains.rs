@@ -33,11 +33,26 @@ pub(crate) struct Needs {
 
 /// What must be readable for `program` to run: its installation, and those that its links lead to.
 pub fn needs_of(program: &Path) -> Vec<PathBuf> {
-    find([], Some(&program.to_owned())).paths
+    find([], [&program.to_owned()]).paths
 }
 
-/// What the programs in `folders` need, and `program` too.
-pub(crate) fn find<'a>(folders: impl IntoIterator<Item = &'a PathBuf>, program: Option<&PathBuf>) -> Needs {
+/// Whether `program` is a full path outside the system and the host's `PATH`, and so needs a grant of its own.
+pub fn is_foreign(program: &Path) -> bool {
+    let is_at_hand = is_system(program) || host_path().iter().any(|folder| program.parent() == Some(folder));
+    program.is_absolute() && !(is_at_hand && plain(program) == program)
+}
+
+/// The folders on the host's `PATH`. A relative one would let a project's file stand in for any program.
+pub(crate) fn host_path() -> Vec<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
+    env::split_paths(&path).filter(|folder| folder.is_absolute()).collect()
+}
+
+/// What the programs in `folders` need, and `programs` too.
+pub(crate) fn find<'a>(
+    folders: impl IntoIterator<Item = &'a PathBuf>,
+    programs: impl IntoIterator<Item = &'a PathBuf>,
+) -> Needs {
     static SEEN: Mutex<BTreeMap<PathBuf, Arc<Search>>> = Mutex::new(BTreeMap::new());
     let mut all = Search::default();
     for folder in folders {
@@ -46,7 +61,7 @@ pub(crate) fn find<'a>(folders: impl IntoIterator<Item = &'a PathBuf>, program: 
         all.paths.extend(found.paths.iter().cloned());
         all.env.extend(found.env.clone());
     }
-    if let Some(program) = program {
+    for program in programs {
         all.program(program, MAX_LINKS);
     }
     let mut paths: Vec<PathBuf> = all.paths.into_iter().filter(|path| !is_system(path)).collect();
@@ -217,7 +232,7 @@ mod tests {
         symlink(at("js/node_modules/vitest/cli.js"), at(".local/bin/vitest")).unwrap();
         symlink("circle", at(".local/bin/circle")).unwrap();
 
-        let found = find(&[".cargo/bin", ".local/bin", ".pyenv/shims", "missing"].map(at), None);
+        let found = find(&[".cargo/bin", ".local/bin", ".pyenv/shims", "missing"].map(at), []);
         let expected = [
             ".cargo/bin",
             ".local/bin",

@@ -27,7 +27,7 @@ pub(crate) fn perform<'a>(cx: &'a Context<'a>, command: &Command) -> Result<Done
     let code = Code::open(cx)?;
     let mut desk = match &code {
         Some(code) => {
-            code.desk(code.draft(), if command.writes.is_some() { Purpose::Agent } else { Purpose::Check })?
+            code.desk(code.draft(), if command.writes.is_some() { Purpose::Agent } else { Purpose::Command })?
         }
         None => Desk::empty(cx)?,
     };
@@ -86,6 +86,8 @@ fn process(cx: &Context, command: &Command, jail: &mut Jail) -> Result<Process, 
     let values = &cx.attempt.values;
     let mut process = match &command.program {
         Program::Argv(words) => {
+            // As it is written, since that is what the user has agreed to. A value could name any program.
+            jail.programs.extend(words.first().map(|program| program.to_string().into()));
             Process::new(words.iter().map(|word| word.render(values)).collect::<Result<Vec<_>, _>>()?)
         }
         Program::Shell(script) => Process::new(["sh", "-c", script]),

@@ -3,8 +3,7 @@
 use std::{env, fs};
 
 use pawl_code::Checkout;
-use pawl_sandbox::Jail;
-use tempfile::TempDir;
+use pawl_sandbox::{Jail, Scratch};
 
 use crate::{Context, Error};
 
@@ -14,14 +13,14 @@ pub(crate) enum Desk<'a> {
     /// For a node that has no code.
     Empty {
         jail: Box<Jail>,
-        _folder: TempDir,
+        _folder: Scratch,
     },
 }
 
 impl Desk<'_> {
     pub(crate) fn empty(cx: &Context) -> Result<Self, Error> {
         let make = || {
-            let folder = tempfile::Builder::new().prefix("pawl-").tempdir()?;
+            let folder = Scratch::new()?;
             fs::create_dir(folder.path().join("work"))?;
             Ok(folder)
         };

@@ -17,14 +17,14 @@ use crate::tree::split;
 /// The tables of the user's cargo settings that say where crates come from.
 const CARGO_TABLES: &[&str] = &["source", "registries", "http", "net"];
 
-/// Gives `jail` its caches in `cache`, stocked from the user's and from `downloads`, an earlier such cache.
+/// Gives `jail` its caches in `cache`, stocked from the user's and from `downloads`, which are earlier such caches.
 ///
 /// The lock files in `trees` say what is needed.
 pub(super) fn provide<'a>(
     cache: &Path,
     listing: &Listing,
     trees: impl Iterator<Item = &'a PathBuf>,
-    downloads: Option<&Path>,
+    downloads: &[PathBuf],
     jail: &mut Jail,
 ) -> Result<(), Error> {
     let holding = |name| {
@@ -41,6 +41,19 @@ pub(super) fn provide<'a>(
         go(&cache, downloads, jail);
     }
     Ok(())
+}
+
+/// Whether a tree has code that is built into them.
+pub(super) fn are_used(listing: &Listing) -> bool {
+    listing.paths.iter().any(|path| matches!(split(path).1, "Cargo.toml" | "go.mod"))
+}
+
+/// Makes cargo and Go build their test programs, and start `true` in place of each.
+pub(super) fn build_only(jail: &mut Jail) -> Result<(), Error> {
+    jail.env.insert("GOFLAGS".into(), "-exec=true".into());
+    let path = jail.home.join(".cargo/config.toml");
+    let settings = fs::read_to_string(&path).unwrap_or_default();
+    disk::replace(&path, settings + "\n[target.'cfg(all())']\nrunner = 'true'\n")
 }
 
 fn set(jail: &mut Jail, name: &str, path: &Path) {
@@ -68,7 +81,7 @@ struct Package {
 fn cargo(
     cache: &Path,
     locks: impl Iterator<Item = PathBuf>,
-    downloads: Option<&Path>,
+    downloads: &[PathBuf],
     jail: &mut Jail,
 ) -> Result<(), Error> {
     let (home, own) = (jail.home.join(".cargo"), users("CARGO_HOME", ".cargo"));
@@ -84,7 +97,7 @@ fn cargo(
     let locks = locks.filter(|lock| !lock.is_symlink());
     let locks = locks.filter_map(|lock| toml::from_str::<CargoLock>(&fs::read_to_string(lock).ok()?).ok());
     let packages: Vec<Package> = locks.flat_map(|lock| lock.package).collect();
-    for stock in downloads.map(|downloads| downloads.join("cargo")).into_iter().chain(own) {
+    for stock in downloads.iter().map(|downloads| downloads.join("cargo")).chain(own) {
         let stock = Stock {
             registries: disk::names(&stock.join("registry/cache")),
             from: stock,
@@ -170,15 +183,12 @@ impl Stock {
 }
 
 /// Go reads a module cache as it would a proxy, and checks what it takes against `go.sum`.
-fn go(cache: &Path, downloads: Option<&Path>, jail: &mut Jail) {
+fn go(cache: &Path, downloads: &[PathBuf], jail: &mut Jail) {
     let own =
         env::var_os("GOMODCACHE").map(PathBuf::from).or_else(|| Some(users("GOPATH", "go")?.join("pkg/mod")));
-    let downloaded = downloads.map(|downloads| downloads.join("go/cache/download"));
+    let downloaded = downloads.iter().map(|downloads| downloads.join("go/cache/download"));
     let downloaded = downloaded.filter(|path| path.canonicalize().is_ok_and(|real| real == *path));
-    let stocks = downloaded
-        .into_iter()
-        .chain(own.map(|own| own.join("cache/download")))
-        .filter(|stock| stock.is_dir());
+    let stocks = downloaded.chain(own.map(|own| own.join("cache/download"))).filter(|stock| stock.is_dir());
     let mut proxies = Vec::new();
     for stock in stocks {
         proxies.push(format!("file://{}", stock.display()));

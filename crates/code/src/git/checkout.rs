@@ -1,14 +1,13 @@
 //! One commit's files, ready to run in: cleaned, with shares and caches in place.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use pawl_evidence::Rev;
 use pawl_sandbox::{Cancel, Jail};
 use tempfile::TempPath;
 
-use super::disk::{self, Lock};
+use super::disk::{self, Lock, changed_at};
 use super::pool::{Purpose, Slot};
 use super::salvage::Note;
 use super::setup::PYTHONS;
@@ -38,10 +37,55 @@ impl Workspace {
     /// Checks `rev` out. Nothing of the folder's last use is left, except in its build caches.
     pub fn checkout(&self, rev: &Rev, purpose: Purpose, cancel: &Cancel) -> Result<Checkout<'_>, Error> {
         let (slot, lock) = Slot::take(&self.folder.join("pool"), purpose)?;
+        self.fill(slot, lock, rev, purpose, cancel)
+    }
+
+    /// A checkout for the check called `label`, whose caches hold what that builds from the accepted code.
+    ///
+    /// If they do not yet, `build` is first given a checkout of that code to run the check on. No test runs there.
+    pub fn warm_checkout(
+        &self,
+        rev: &Rev,
+        label: &str,
+        build: impl FnOnce(&Checkout),
+        cancel: &Cancel,
+    ) -> Result<Checkout<'_>, Error> {
+        let (mut slot, mut lock) = Slot::take(&self.folder.join("pool"), Purpose::Check)?;
+        if self.mirror.is_accepted(&rev.tree) {
+            slot.first_run(&rev.tree, label)?;
+        } else if let Some(base) = self.mirror.last_accepted()
+            && caches::are_used(&*self.mirror.listing(&base.tree)?)
+            && slot.first_run(&base.tree, label)?
+        {
+            match self.fill(slot, lock, &base, Purpose::Check, cancel) {
+                Ok(mut checkout) => {
+                    caches::build_only(&mut checkout.jail)?;
+                    build(&checkout);
+                    Checkout { slot, _lock: lock, .. } = checkout;
+                }
+                // The change may be the very one that mends it.
+                Err(Error::Setup { .. }) => return self.checkout(rev, Purpose::Check, cancel),
+                Err(error) => return Err(error),
+            }
+        }
+        self.fill(slot, lock, rev, Purpose::Check, cancel)
+    }
+
+    fn fill(
+        &self,
+        slot: Slot,
+        lock: Lock,
+        rev: &Rev,
+        purpose: Purpose,
+        cancel: &Cancel,
+    ) -> Result<Checkout<'_>, Error> {
         let survey = self.survey(false)?;
+        if purpose == Purpose::Check {
+            slot.admit(&self.mirror, &rev.tree)?;
+        }
         slot.work_tree(&self.mirror).reset(&rev.tree)?;
         let listing = self.mirror.listing(&rev.tree)?;
-        let prepared = match self.set_up(rev, &listing, &survey, cancel) {
+        let prepared = match self.set_up(rev, purpose, &listing, &survey, cancel) {
             // An agent must be able to repair the manifest that breaks it.
             Err(Error::Setup { .. }) if purpose == Purpose::Agent => None,
             other => other?,
@@ -51,17 +95,18 @@ impl Workspace {
         let shares: Vec<&Share> = made.clone().chain(users).collect();
 
         let mut jail = self.jail(&slot, &survey)?;
-        if disk::is_real_folder(&self.downloads(), PYTHONS) {
-            jail.read.push(self.downloads().join(PYTHONS));
-        }
+        let mut downloads = vec![self.downloads()];
+        downloads.extend(prepared.iter().map(|prepared| prepared.slot.cache()));
+        let with_pythons = downloads.iter().filter(|downloads| disk::is_real_folder(downloads, PYTHONS));
+        jail.read.extend(with_pythons.map(|downloads| downloads.join(PYTHONS)));
         let sources = python::sources(self.repo.root(), &listing);
         let placing = Placing { slot: &slot, listing: &listing, sources: &sources, depth: Depth::Linked };
         let placed = placing.place(&shares, &mut jail)?;
         if !placed.iter().any(|share| share.is_virtual_environment()) {
             python::put_first(&sources, &slot, &mut jail)?;
         }
-        let locks = [Some(slot.tree()), prepared.as_ref().map(|prepared| prepared.tree.clone())];
-        caches::provide(&slot.cache(), &listing, locks.iter().flatten(), Some(&self.downloads()), &mut jail)?;
+        let locks = [Some(slot.tree()), prepared.as_ref().map(|prepared| prepared.slot.tree())];
+        caches::provide(&slot.cache(), &listing, locks.iter().flatten(), &downloads, &mut jail)?;
         // Left to itself, uv would rebuild the project into the shared environment.
         jail.env.insert("UV_NO_SYNC".into(), "1".into());
 
@@ -154,9 +199,4 @@ impl Checkout<'_> {
             |path: &&str| !changed_at(&self.path().join(path)).is_ok_and(|at| at <= self.ready);
         Ok(files.map(|(path, _)| path).filter(is_rewritten).map(String::from).collect())
     }
-}
-
-/// The time of a file's last change, which unlike its `mtime` cannot be set back.
-fn changed_at(path: &Path) -> std::io::Result<(i64, i64)> {
-    fs::symlink_metadata(path).map(|found| (found.ctime(), found.ctime_nsec()))
 }

@@ -2,8 +2,10 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+
+use pawl_sandbox::Scratch;
 
 use crate::Error;
 use crate::error::At;
@@ -57,6 +59,24 @@ pub(super) fn create(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Erro
     File::create_new(path).and_then(|mut file| io::Write::write_all(&mut file, contents.as_ref())).at(path)
 }
 
+/// Writes a file in place of any that is there. It appears whole or not at all.
+pub(super) fn replace(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error> {
+    make_parent(path)?;
+    let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path)).at(path)?;
+    io::Write::write_all(&mut draft, contents.as_ref()).at(path)?;
+    draft.persist(path).map(drop).map_err(|failed| failed.error).at(path)
+}
+
+/// A temporary folder.
+pub(super) fn scratch() -> Result<Scratch, Error> {
+    Scratch::new().at(&std::env::temp_dir())
+}
+
+/// The time of a file's last change, which unlike its `mtime` cannot be set back.
+pub(super) fn changed_at(path: &Path) -> io::Result<(i64, i64)> {
+    fs::symlink_metadata(path).map(|found| (found.ctime(), found.ctime_nsec()))
+}
+
 /// Makes a link where nothing is, with the folders above it.
 pub(super) fn link(path: &Path, target: &Path) -> Result<(), Error> {
     make_parent(path)?;
@@ -95,6 +115,13 @@ impl Lock {
         Ok(Self(file))
     }
 
+    /// Waits until the lock can be held together with others.
+    pub(super) fn share(path: &Path) -> Result<Self, Error> {
+        let file = Self::open(path)?;
+        file.lock_shared().at(path)?;
+        Ok(Self(file))
+    }
+
     /// The lock, unless someone holds it.
     pub(super) fn try_take(path: &Path) -> Result<Option<Self>, Error> {
         let file = Self::open(path)?;
@@ -107,7 +134,7 @@ impl Lock {
 
     fn open(path: &Path) -> Result<File, Error> {
         make_parent(path)?;
-        File::options().create(true).append(true).open(path).at(path)
+        File::options().read(true).create(true).append(true).open(path).at(path)
     }
 }
 

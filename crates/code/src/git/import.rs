@@ -16,7 +16,6 @@ use super::work_tree::DROPPINGS;
 use super::workspace::Survey;
 use super::{Mirror, Repo, Workspace, disk};
 use crate::Error;
-use crate::error::At;
 
 /// Has a ref for each commit that came from the user, named after it.
 pub(super) const IMPORTS: &str = "refs/imports";
@@ -71,6 +70,7 @@ impl Workspace {
             notes.push(format!("Uncommitted work is left out (`--dirty` includes it): {named}"));
         }
         let base = if start.head.is_some() { base } else { head.clone() };
+        self.mirror.accept(&base)?;
         Ok((Scope { head, ..Scope::at(base) }, notes))
     }
 
@@ -91,7 +91,7 @@ impl Workspace {
 
     /// Commits the working folder on top of `head`, with the user's filters but pawl's index and objects.
     fn import_uncommitted(&self, head: &Rev) -> Result<Rev, Error> {
-        let scratch = tempfile::tempdir().at(&std::env::temp_dir())?;
+        let scratch = disk::scratch()?;
         let excluded = self.survey(false)?.shares.iter().map(|share| share.pattern()).collect::<Vec<_>>();
         let excluded =
             DROPPINGS.iter().copied().chain(excluded.iter().map(String::as_str)).chain(["/.pawl/"]);

@@ -7,7 +7,6 @@ use pawl_evidence::{Oid, Rev, Scope};
 use super::command::{records, text};
 use super::objects::{Draft, Entry};
 use super::{Mirror, Workspace, disk};
-use crate::error::At;
 use crate::gate::{self, Layout, Rules};
 use crate::{Error, File, Mode, keep_both};
 
@@ -90,7 +89,7 @@ impl Mirror {
         {
             return Ok((File { mode, bytes: both.into() }, true));
         }
-        let scratch = tempfile::tempdir().at(&std::env::temp_dir())?;
+        let scratch = disk::scratch()?;
         for (name, bytes) in [("ours", &ours.bytes), ("old", &old), ("theirs", &theirs.bytes)] {
             disk::create(&scratch.path().join(name), bytes)?;
         }

@@ -1,7 +1,7 @@
 //! pawl's own copy of a repository's objects.
 //!
-//! Nothing is ever pruned from it, so a commit needs no ref: the event that names it is enough. Objects
-//! are on disk before a call returns them.
+//! A commit needs no ref: the event that names it is enough, and only `prune` removes one. Objects are on
+//! disk before a call returns them.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -32,6 +32,7 @@ pub struct Mirror {
     pub(super) git_dir: PathBuf,
     reader: Mutex<Option<Reader>>,
     listings: Mutex<VecDeque<(Oid, Arc<Listing>)>>,
+    _in_use: Lock,
 }
 
 impl Mirror {
@@ -39,7 +40,8 @@ impl Mirror {
     pub fn open(repo: &Repo, folder: &Path) -> Result<Self, Error> {
         fs::create_dir_all(folder).at(folder)?;
         let git_dir = folder.canonicalize().at(folder)?.join(format!("{}.git", repo.id()));
-        let mirror = Self { git_dir, reader: Mutex::default(), listings: Mutex::default() };
+        let in_use = Lock::share(&Self::use_lock(&git_dir))?;
+        let mirror = Self::at(git_dir, in_use);
         if !mirror.git_dir.exists() {
             let _lock = mirror.lock()?;
             if !mirror.git_dir.exists() {
@@ -47,11 +49,22 @@ impl Mirror {
                 let draft = mirror.git_dir.with_extension("new");
                 disk::empty(&draft)?;
                 let format = format!("--object-format={}", repo.object_format);
-                Git::isolated(&draft).args(["init", "--quiet", "--bare", "--template=", &format]).run()?;
+                // Refs are read as files, which newer gits do not make unless they are told to.
+                let git = Git::isolated(&draft).env("GIT_DEFAULT_REF_FORMAT", "files");
+                git.args(["init", "--quiet", "--bare", "--template=", &format]).run()?;
                 fs::rename(&draft, &mirror.git_dir).at(&draft)?;
             }
         }
         Ok(mirror)
+    }
+
+    pub(super) fn at(git_dir: PathBuf, in_use: Lock) -> Self {
+        Self { git_dir, reader: Mutex::default(), listings: Mutex::default(), _in_use: in_use }
+    }
+
+    /// Shared by all who have the mirror at `git_dir` open.
+    pub(super) fn use_lock(git_dir: &Path) -> PathBuf {
+        git_dir.with_extension("use")
     }
 
     /// Every path in a commit, sorted.

@@ -15,9 +15,11 @@ mod mirror;
 mod notes;
 mod objects;
 mod pool;
+mod prune;
 mod python;
 mod repo;
 mod salvage;
+mod seal;
 mod setup;
 mod shares;
 #[cfg(test)]

@@ -9,13 +9,28 @@ use super::disk::{self, Lock};
 use super::work_tree::WorkTree;
 use crate::Error;
 
-/// Who a checkout is for. The two kinds never share a folder or a cache.
+/// Who a checkout is for. No two kinds share a folder or a cache.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
-    /// A model or a workflow's command, whose doings prove nothing.
+    /// A node that may write, whose doings prove nothing.
     Agent,
-    /// pawl's own runs of the project's checks.
+    /// A workflow's command that writes nothing. It gives an outcome, but no receipt.
+    Command,
+    /// A command on a snapshot of the user's folder. Whoever can change that can change its shares too.
+    Folder,
+    /// pawl's own runs of the project's checks. No tree that is under test leaves anything to another.
     Check,
+}
+
+impl Purpose {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Agent => "agent",
+            Self::Command => "command",
+            Self::Folder => "folder",
+            Self::Check => "check",
+        }
+    }
 }
 
 /// A folder with a checkout in it, and what belongs to that checkout alone.
@@ -27,13 +42,9 @@ pub(super) struct Slot {
 impl Slot {
     /// The first slot for `purpose` in `pool` that nobody holds.
     pub(super) fn take(pool: &Path, purpose: Purpose) -> Result<(Self, Lock), Error> {
-        let kind = match purpose {
-            Purpose::Agent => "agent",
-            Purpose::Check => "check",
-        };
         let mut number = 1;
         loop {
-            let slot = Self { folder: pool.join(format!("{kind}-{number}")) };
+            let slot = Self { folder: pool.join(format!("{}-{number}", purpose.name())) };
             if let Some(lock) = Lock::try_take(&slot.lock_file())?
                 && !slot.is_noted()
             {

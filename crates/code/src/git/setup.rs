@@ -1,6 +1,7 @@
 //! Runs a project's `setup` once for each state of its manifests, and shares out what that made.
 //!
-//! It runs in a tree of its own, with the network. Checkouts can only read the result.
+//! It runs in a tree of its own, with the network. Checkouts can only read the result. It can run any of
+//! its tree's code, so what it makes of a tree that is not accepted serves no check of another tree.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,33 +12,37 @@ use pawl_sandbox::{Cancel, Exit, Jail, Process};
 
 use super::disk::{self, Lock};
 use super::objects::Listing;
-use super::pool::Slot;
+use super::pool::{Purpose, Slot};
 use super::python::Sources;
 use super::shares::{self, Depth, Placing, Share};
 use super::workspace::Survey;
 use super::{Workspace, caches};
-use crate::Error;
-use crate::error::At;
 use crate::project::{Command, Part};
+use crate::tree::text_of;
+use crate::{Error, Mode};
 
 /// The files that say what a project depends on.
 const MANIFESTS: &str = "**/{Cargo.toml,Cargo.lock,go.mod,go.sum,go.work,package.json,package-lock.json,\
     npm-shrinkwrap.json,pnpm-lock.yaml,pnpm-workspace.yaml,yarn.lock,bun.lock,bun.lockb,.npmrc,pyproject.toml,\
     setup.py,setup.cfg,uv.lock,poetry.lock,pdm.lock,Pipfile,Pipfile.lock,*requirements*.txt,requirements/*,\
     Gemfile,Gemfile.lock,composer.json,composer.lock,pom.xml,*.gradle,*.gradle.kts,*.csproj,mix.exs,mix.lock}";
+const CARGO_SETTINGS: &str =
+    "**/{.cargo,.cargo/config,.cargo/config.toml,rust-toolchain,rust-toolchain.toml}";
 /// Where in the downloads uv puts the interpreters that it installs.
 pub(super) const PYTHONS: &str = "python";
+/// Lists the shares of a `setup` that succeeded.
+const MADE: &str = "made.json";
 /// How much of a failed command's output goes into the error.
 const LOG_BYTES: usize = 8 << 10;
 
 /// What a `setup` left.
 pub(super) struct Prepared {
-    pub(super) tree: PathBuf,
+    pub(super) slot: Slot,
     pub(super) shares: Vec<Share>,
 }
 
 impl Workspace {
-    /// Where `setup` keeps what it downloads.
+    /// Where the `setup` of accepted trees keeps what it downloads.
     pub(super) fn downloads(&self) -> PathBuf {
         self.folder.join("setup/downloads")
     }
@@ -46,6 +51,7 @@ impl Workspace {
     pub(super) fn set_up(
         &self,
         rev: &Rev,
+        purpose: Purpose,
         listing: &Listing,
         survey: &Survey,
         cancel: &Cancel,
@@ -58,11 +64,20 @@ impl Workspace {
         let installs = self.project.parts().any(|part| part.commands.get("setup").is_some());
         let shares: Vec<&Share> =
             survey.shares.iter().filter(|share| installs || !share.is_environment()).collect();
-        let slot = Slot { folder: self.folder.join("setup").join(self.key(&commands, listing, &shares)) };
-        let record = slot.folder.join("made.json");
+        let (all, key) = (self.folder.join("setup"), self.key(&commands, listing, &shares));
+        let is_accepted =
+            self.mirror.is_accepted(&rev.tree) || !installs && self.cargo_runs_nothing_of(listing)?;
+        let own = match purpose {
+            _ if is_accepted => key.clone(),
+            Purpose::Check => format!("{key}-{}", rev.tree),
+            Purpose::Agent | Purpose::Command | Purpose::Folder => format!("{key}-{}", purpose.name()),
+        };
         let recorded = || {
-            let shares = serde_json::from_slice(&fs::read(&record).ok()?).ok()?;
-            Some(Prepared { tree: slot.tree(), shares })
+            [&key, &own].into_iter().find_map(|name| {
+                let slot = Slot { folder: all.join(name) };
+                let shares = serde_json::from_slice(&fs::read(slot.folder.join(MADE)).ok()?).ok()?;
+                Some(Prepared { slot, shares })
+            })
         };
         let _lock = loop {
             if let Some(prepared) = recorded() {
@@ -75,6 +90,7 @@ impl Workspace {
             }
         };
 
+        let slot = Slot { folder: all.join(&own) };
         disk::empty(&slot.folder)?;
         let tree = slot.work_tree(&self.mirror);
         tree.reset(&rev.tree)?;
@@ -82,8 +98,9 @@ impl Workspace {
         let mut jail = Jail { network: true, ..self.jail(&slot, survey)? };
         let placing = Placing { slot: &slot, listing, sources: &Sources::new(), depth: Depth::Copied };
         let placed = placing.place(&shares, &mut jail)?;
-        let downloads = self.downloads();
-        caches::provide(&downloads, listing, [slot.tree()].iter(), None, &mut jail)?;
+        let (downloads, stock) =
+            if is_accepted { (self.downloads(), None) } else { (slot.cache(), Some(self.downloads())) };
+        caches::provide(&downloads, listing, [slot.tree()].iter(), stock.as_slice(), &mut jail)?;
         for (name, folder) in
             [("XDG_CACHE_HOME", ""), ("npm_config_cache", "npm"), ("UV_PYTHON_INSTALL_DIR", PYTHONS)]
         {
@@ -103,10 +120,22 @@ impl Workspace {
         made.retain(|made| made.is_environment() || !placed.iter().any(|given| given.path == made.path));
         // pawl reads these outside the sandbox, so none may be a link to something else.
         made.retain(|made| !made.source().is_symlink() && !made.path.ends_with("__pycache__"));
-        let draft = record.with_extension("new");
-        disk::create(&draft, serde_json::json!(made).to_string())?;
-        fs::rename(&draft, &record).at(&record)?;
-        Ok(Some(Prepared { tree: slot.tree(), shares: made }))
+        disk::replace(&slot.folder.join(MADE), serde_json::json!(made).to_string())?;
+        Ok(Some(Prepared { slot, shares: made }))
+    }
+
+    /// Whether a tree's cargo settings are the accepted ones, and those name no program to stand in for `rustc`.
+    fn cargo_runs_nothing_of(&self, listing: &Listing) -> Result<bool, Error> {
+        let (settings, base) =
+            (shares::globs([CARGO_SETTINGS.to_owned()].into_iter()), self.mirror.last_accepted());
+        for (path, entry) in listing.iter().filter(|(path, _)| settings.is_match(path)) {
+            let accepted = base.as_ref().map(|base| self.mirror.read(base, path)).transpose()?.flatten();
+            let file = self.mirror.file(path, Some(entry))?;
+            if file != accepted || entry.mode == Mode::Link || text_of(file.as_ref()).contains("rustc") {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Names the state of what checkouts take from the user's folder. It changes when they install a package.
@@ -121,7 +150,7 @@ impl Workspace {
 
     /// Names all that the result depends on.
     fn key(&self, commands: &[(Part<'_>, Command)], listing: &Listing, shares: &[&Share]) -> String {
-        let manifests = shares::globs([MANIFESTS.to_owned()].into_iter());
+        let manifests = shares::globs([MANIFESTS, CARGO_SETTINGS].into_iter().map(String::from));
         let scripts: Vec<PathBuf> = commands
             .iter()
             .flat_map(|(part, command)| {

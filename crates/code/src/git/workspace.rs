@@ -85,7 +85,7 @@ impl Workspace {
         folder: &Path,
         work: impl FnOnce(WorkTree<'_>) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let scratch = tempfile::tempdir().at(&env::temp_dir())?;
+        let scratch = disk::scratch()?;
         let folder = std::path::absolute(folder).at(folder)?;
         work(WorkTree { mirror: &self.mirror, folder, index: scratch.path().join("index") })
     }
@@ -115,6 +115,7 @@ impl Workspace {
             [&self.folder, &self.mirror.git_dir].iter().any(|own| own.starts_with(self.repo.root()));
         jail.appears_at = (!is_covered).then(|| self.repo.root().into());
         jail.hide.clone_from(&self.hide);
+        jail.programs.extend(self.project.programs());
         let access = &self.project.sandbox;
         let on_host = |path: &String| match path.strip_prefix("~/") {
             Some(rest) => Some(env::home_dir()?.join(rest)),

@@ -8,7 +8,7 @@ pub(crate) mod folder;
 mod render;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -113,6 +113,13 @@ impl Project {
         (self.commands, self.parts) = (found.commands, found.parts);
     }
 
+    /// The programs that its commands start by a full path.
+    pub(crate) fn programs(&self) -> impl Iterator<Item = PathBuf> {
+        let commands = self.parts().flat_map(|part| part.commands.iter());
+        let programs = commands.filter_map(|(_, command)| command.run.words().first().map(PathBuf::from));
+        programs.filter(|program| program.is_absolute())
+    }
+
     /// Each way in which the project asks to loosen the sandbox, in words for the person who must agree.
     pub fn requests(&self) -> BTreeSet<String> {
         let Access { read, write, env } = &self.sandbox;
@@ -120,6 +127,9 @@ impl Project {
         requests.extend(read.iter().map(|path| format!("read {path}")));
         requests.extend(write.iter().map(|path| format!("write {path}")));
         requests.extend(env.iter().map(|name| format!("see the variable {name}")));
+        let foreign = self.programs().filter(|program| pawl_sandbox::is_foreign(program));
+        requests
+            .extend(foreign.map(|program| format!("run {} and read its installation", program.display())));
         for part in self.parts() {
             let online = part.commands.iter().filter(|(name, command)| command.network && *name != "setup");
             requests.extend(

@@ -26,7 +26,9 @@ impl<'a> Launch<'a> {
         let is_hidden = |file: &PathBuf| call.cx.jail.hide.iter().any(|hidden| file.starts_with(hidden));
         jail.read.extend(spec.named_files(machine).filter(|file| !is_hidden(file)));
         jail.env.extend(spec.env(machine)?);
-        Ok(Self { call, jail, program: spec.program(machine)?.to_string_lossy().into() })
+        let program = spec.program(machine)?;
+        jail.programs.push(program.clone());
+        Ok(Self { call, jail, program: program.to_string_lossy().into() })
     }
 
     /// Passes the binding's key on in the variable that it came from.

@@ -2,10 +2,11 @@
 
 use std::fs;
 use std::net::TcpListener;
+use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
 use pawl_testkit::{need, tool};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::world::{World, eventually};
 
@@ -63,7 +64,7 @@ fn no_process_is_left_when_pawl_is_killed() {
                     .next()?
                     .ok()?
                     .path()
-                    .join("pool/check-1/home"),
+                    .join("pool/command-1/home"),
             )
         };
         eventually("it started", || home().is_some_and(|home| home.join("up").exists()));
@@ -72,5 +73,28 @@ fn no_process_is_left_when_pawl_is_killed() {
         pawl.kill().unwrap();
         pawl.wait().unwrap();
         eventually("it ended", || alive.try_lock().is_ok());
+    }
+}
+
+#[test]
+fn a_projects_program_outside_the_path_needs_trust() {
+    let world = World::repository(&[("notes.txt", "")]);
+    world.write("../sdk/lib/data", "planted");
+    let program = world.write("../sdk/bin/tool", "#!/bin/sh\ncat \"${0%/*}/../lib/data\"");
+    fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
+    let run = |run: Value, arguments: &[&str]| {
+        let node = json!({"run": run, "next": "end.accepted"});
+        let workflow = json!({"name": "try", "start": "try", "nodes": {"try": node}});
+        world.write(".pawl/workflows/try.yaml", &workflow.to_string());
+        world.pawl(&[&["run", "try", "--json"], arguments].concat())
+    };
+    // A path that leads there in another way is granted nothing.
+    run(json!([format!("{}{}", "../".repeat(20), program.display())]), &[]).says("could not start");
+    for command in [json!([program]), json!({"command": "tool"})] {
+        if command.is_object() {
+            world.write(".pawl/config.yaml", &json!({"commands": {"tool": program}}).to_string());
+        }
+        assert!(!run(command.clone(), &[]).says("installation").all().contains("planted"));
+        run(command, &["--trust"]).exits(0).says("planted");
     }
 }

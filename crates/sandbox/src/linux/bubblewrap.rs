@@ -16,7 +16,7 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use super::Right;
 use crate::jail::Launch;
 use crate::toolchains::SYSTEM;
-use crate::{Backend, Cancel, Error, Jail, Process, keeper};
+use crate::{Backend, Cancel, Error, Jail, Process, Scratch, keeper};
 
 static PROGRAM: LazyLock<Option<PathBuf>> = LazyLock::new(|| which::which("bwrap").ok());
 const MISSING: &str = "bubblewrap (`bwrap`) is not installed";
@@ -26,7 +26,7 @@ pub(crate) fn probe() -> Result<(), String> {
     static RESULT: LazyLock<Result<(), String>> = LazyLock::new(|| {
         PROGRAM.as_ref().ok_or(MISSING)?;
         let failure = |cause: &dyn std::fmt::Display| format!("bubblewrap does not work here ({cause})");
-        let folder = tempfile::tempdir().map_err(|error| failure(&error))?;
+        let folder = Scratch::new().map_err(|error| failure(&error))?;
         let jail = Jail::new(Backend::Bubblewrap, folder.path(), folder.path());
         match jail.run(&Process::new(["/bin/sh", "-c", ":"]), &Cancel::default()) {
             Ok(finished) if finished.exit.success() => Ok(()),

@@ -191,7 +191,7 @@ impl Bench<'_> {
     fn run_outside(&self, part: Part, name: &str) -> Result<Ran, Error> {
         let command = part.commands.get(name).ok_or_else(|| load::undeclared(name))?;
         self.io.progress(&format!("{command} outside the sandbox"));
-        let (repo, reports) = (&self.workspace.repo, tempfile::tempdir().map_err(Error::internal)?);
+        let (repo, reports) = (&self.workspace.repo, pawl_sandbox::Scratch::new().map_err(Error::internal)?);
         let mut jail = Jail { network: true, ..Jail::new(Backend::Off, repo.root(), reports.path()) };
         jail.env.extend(variables().filter(|(name, _)| name != "PWD" && name != "PAWL_KEY"));
         jail.env.insert("PYTHONDONTWRITEBYTECODE".into(), "1".into());

@@ -1,7 +1,6 @@
 //! Starts one of the project's commands, and tells a command that failed from one that could not run.
 
 use std::fs::{self, File, TryLockError};
-use std::path::PathBuf;
 use std::time::Duration;
 
 use pawl_code::Project;
@@ -10,7 +9,7 @@ use pawl_code::runners::{REPORT_LIMIT, Tests, plain};
 use pawl_code::suite::{Case, Doubt};
 use pawl_core::FaultKind;
 use pawl_evidence::Digest;
-use pawl_sandbox::{Exit, Finished, Jail, Process, needs_of};
+use pawl_sandbox::{Exit, Finished, Jail, Process};
 
 use super::Ran;
 use super::wording::tail;
@@ -27,11 +26,6 @@ pub(crate) struct Launch<'a> {
 impl<'a> Launch<'a> {
     pub(crate) fn new(mut jail: Jail, part: Part<'a>, command: &'a Command) -> Self {
         jail.network |= command.network;
-        // The sandbox lets in the program that it starts, but that is the shell.
-        let program = PathBuf::from(command.run.words().into_iter().next().unwrap_or_default());
-        if program.is_absolute() && !program.starts_with(jail.cwd()) {
-            jail.read.extend(needs_of(&program));
-        }
         Self { jail, part, command, timeout: command.timeout() }
     }
 

@@ -23,7 +23,7 @@ use pawl_code::gate::Layout;
 use pawl_code::project::{Folder, Part};
 use pawl_code::runners::{Tests, plain};
 use pawl_code::suite::{Case, Doubt, Suite};
-use pawl_code::{Checkout, Project, Purpose as Use, Workspace};
+use pawl_code::{Checkout, Project, Workspace};
 use pawl_evidence::{Digest, Purpose, Receipt, Record, Rev};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -134,7 +134,13 @@ impl<'a> Bench<'a> {
         let command = part.commands.get(name).ok_or_else(|| load::undeclared(&label))?;
         let _held = launch::hold(self.steps, &command.resources, self.io)?;
         self.io.progress(format!("{command} {}", scratch.why).trim_end());
-        let checkout = match self.workspace.checkout(rev, Use::Check, self.io.cancel()) {
+        // Whatever comes of it, the check itself builds what is missing.
+        let build = |accepted: &Checkout| {
+            if CHECKS.contains(&name) {
+                drop(Launch::new(accepted.jail(), part, command).plain(self.io));
+            }
+        };
+        let checkout = match self.workspace.warm_checkout(rev, &label, build, self.io.cancel()) {
             Err(pawl_code::Error::Setup { command, log }) => {
                 let suite = Suite::doubtful(Doubt::NoReport);
                 return Ok(Ran { command, log: plain(&log), suite, in_setup: true, ..Ran::default() });

@@ -154,10 +154,14 @@ fn required(project: &Project, workflows: &[&Workflow]) -> BTreeSet<String> {
     let mut requests = project.requests();
     for (workflow, node) in workflows.iter().flat_map(|workflow| nodes(workflow)) {
         let Kind::Run(command) = &node.kind else { continue };
-        let wish = match (command.sandbox_off, command.network) {
-            (true, _) => "leave the sandbox",
-            (false, true) => "use the network",
-            (false, false) => continue,
+        let is_foreign = matches!(&command.program, Program::Argv(words)
+            if words.first().is_some_and(|program| pawl_sandbox::is_foreign(program.to_string().as_ref())));
+        let wish = match (command.sandbox_off, command.network, is_foreign) {
+            (true, ..) => "leave the sandbox",
+            (false, true, true) => "use the network and read a program's installation",
+            (false, true, false) => "use the network",
+            (false, false, true) => "read a program's installation",
+            (false, false, false) => continue,
         };
         let variables: String = command.env.iter().map(|(name, value)| format!("{name}={value} ")).collect();
         let program = match &command.program {

@@ -1,4 +1,4 @@
-//! Shares, `setup` and build caches: whatever runs, it is the checkout's code.
+//! Shares and `setup`: whatever runs, it is the checkout's code.
 
 use pawl_testkit::{need, tool};
 
@@ -55,8 +55,9 @@ fn a_copy_installed_outside_the_repository_loses_to_the_checkout() {
         let (workspace, base) = user.open(backend, json!({}));
         let checkout = workspace
             .take(&workspace.edit(&base, &[("src/calc/__init__.py", "VALUE = 'new'")]), Purpose::Check);
+        let jail = pawl_sandbox::Jail { programs: vec![outside.clone()], ..checkout.jail() };
         let process = Process::new([outside.to_str().unwrap(), "-c", "import calc; print(calc.VALUE)"]);
-        assert_eq!(checkout.jail().run(&process, &Cancel::default()).unwrap().stdout, "new\n");
+        assert_eq!(jail.run(&process, &Cancel::default()).unwrap().stdout, "new\n");
     }
 }
 
@@ -120,7 +121,7 @@ fn setup_runs_on_a_private_copy_once_for_each_manifest() {
         assert_eq!(seen(&base, Purpose::Agent).unwrap(), "1mine+");
         assert_eq!(seen(&workspace.edit(&base, &[("a", "code")]), Purpose::Check).unwrap(), "1mine+");
         assert_eq!(seen(&workspace.edit(&base, &[("package.json", "2")]), Purpose::Check).unwrap(), "2mine+");
-        assert_eq!(fs::read_to_string(workspace.downloads().join("runs")).unwrap(), "run\nrun\n");
+        assert_eq!(fs::read_to_string(workspace.downloads().join("runs")).unwrap(), "run\n");
         assert_eq!(workspace.take(&base, Purpose::Agent).snapshot("Nothing").unwrap(), base);
 
         let broken = workspace.edit(&base, &[("package.json", "broken")]);
@@ -133,37 +134,4 @@ fn setup_runs_on_a_private_copy_once_for_each_manifest() {
         assert!(!workspace.downloads().exists());
     }
     assert_eq!(user.sh("cat node_modules/mine/*"), "mine");
-}
-
-#[test]
-fn cargo_rebuilds_what_changed_and_no_dependency() {
-    // This crate depends on fastrand too, so it is on this machine and needs no network.
-    let lock: toml::Table = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../Cargo.lock"))
-        .unwrap()
-        .parse()
-        .unwrap();
-    let dependency = lock["package"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|package| package["name"].as_str() == Some("fastrand"));
-    let lock = format!(
-        "version = 4\n[[package]]\nname = 'app'\nversion = '0.0.0'\ndependencies = ['fastrand']\n[[package]]\n{}",
-        dependency.unwrap().as_table().unwrap()
-    );
-    let manifest = "[package]\nname = 'app'\nedition = '2021'\n[dependencies]\nfastrand = '2'\n";
-    let main = |number: u8| format!("fn main() {{ println!(\"{number}\"); }}");
-    let user = User::with(&[("Cargo.toml", manifest), ("Cargo.lock", &lock), ("src/main.rs", &main(1))]);
-    user.write(&[("../.cargo/config.toml", "[term]\ncolor = 'never'\n")]);
-    for backend in backends() {
-        for (number, is_first) in [(1, true), (2, false), (1, false)] {
-            let (workspace, base) = user.open(backend, json!({"commands": {"test": "cargo test"}}));
-            let output = workspace
-                .take(&workspace.edit(&base, &[("src/main.rs", &main(number))]), Purpose::Check)
-                .sh("cargo run");
-            assert!(output.ends_with(&format!("\n{number}")), "{output}");
-            assert_eq!(output.contains("Compiling fastrand"), is_first, "{output}");
-        }
-        Workspace::sweep(&user.folder.path().join("pawl home")).unwrap();
-    }
 }

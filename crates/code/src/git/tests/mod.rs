@@ -1,9 +1,11 @@
 //! Real repositories, real git and real sandboxes.
 
+mod caches;
 mod checkouts;
 mod delivery;
 mod environments;
 mod merges;
+mod pruning;
 mod starts;
 
 use std::fs;
@@ -118,4 +120,9 @@ fn backends() -> impl Iterator<Item = Backend> {
         .into_iter()
         .filter(works)
         .inspect(|backend| eprintln!("under {backend}"))
+}
+
+fn lfs() -> Option<()> {
+    let installed = std::process::Command::new("git-lfs").arg("version").output();
+    installed.ok().map(drop).or_else(|| pawl_testkit::skip("git-lfs"))
 }

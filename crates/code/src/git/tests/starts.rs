@@ -90,8 +90,7 @@ fn shallow_partial_linked_and_sha256_repositories_work() {
 
 #[test]
 fn large_files_go_through_lfs_both_ways() {
-    let installed = std::process::Command::new("git-lfs").arg("version").output();
-    pawl_testkit::need!(installed.ok().or_else(|| pawl_testkit::skip("git-lfs")));
+    pawl_testkit::need!(lfs());
     let user = User::with(&[("a", "")]);
     user.sh("git lfs install --local; git lfs track '*.bin'; echo old > old.bin; echo lost > lost.bin");
     user.commit();
