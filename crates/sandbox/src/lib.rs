@@ -9,6 +9,7 @@ mod capped;
 mod child;
 mod environment;
 mod error;
+mod installed;
 mod jail;
 mod keeper;
 #[cfg(target_os = "linux")]
@@ -23,6 +24,7 @@ pub use backend::Backend;
 pub use cancel::Cancel;
 pub use child::{Child, Exit, Finished};
 pub use error::Error;
+pub use installed::installed;
 pub use jail::{Jail, Process};
 pub use scratch::Scratch;
 pub use toolchains::{is_foreign, needs_of};

@@ -1,6 +1,7 @@
 //! The baseline, `measure`, `check`, `mutate` and `verify`, with shell commands in the place of agents.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use pawl_testkit::{need, tool};
 use serde_json::{Value, json};
@@ -132,6 +133,21 @@ fn what_has_passed_on_a_tree_is_not_run_again() {
     assert_eq!(runs(&world), 4, "the baseline, two measurements and the check");
     test_first(&world, ADD_TEST, ADD_CODE).exits(3);
     assert_eq!(runs(&world), 6, "only the measurements");
+}
+
+#[test]
+fn what_passed_with_another_toolchain_is_run_again() {
+    let world = project(&[("tests/tool.sh", "compiler")]);
+    let install = |script: &str| {
+        let program = world.write("../bin/compiler", &format!("#!/bin/sh\n{script}"));
+        fs::set_permissions(program, fs::Permissions::from_mode(0o755)).unwrap();
+    };
+    install("true");
+    test_first(&world, ADD_TEST, ADD_CODE).exits(3).says("3 tests, none missing");
+    install("! grep new value");
+    test_first(&world, ADD_TEST, ADD_CODE).exits(1).says("1 test newly failing");
+    install("false");
+    test_first(&world, ADD_TEST, ADD_CODE).exits(3).says("1 test failed before any change");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 //! Every command gets a clean checkout to itself, so nothing that one leaves can reach the next.
 
 mod baseline;
+mod cache;
 mod delta;
 mod folder;
 mod inspect;
@@ -36,7 +37,7 @@ use launch::Launch;
 pub(crate) use load::{declared, hold_for, project};
 pub use trust::{Request, is_projects};
 
-use crate::{Context, Error, Io, Setup, Shelf, Steps};
+use crate::{Context, Error, Io, Setup, Steps};
 
 /// The commands that make up a check, cheapest first.
 pub(crate) const CHECKS: [&str; 3] = ["typecheck", "lint", "test"];
@@ -87,14 +88,14 @@ pub(crate) struct Bench<'a> {
     cx: Option<&'a Context<'a>>,
     workspace: Arc<Workspace>,
     layout: Layout,
-    /// Names what is installed in the shared folders.
+    /// Names what is installed on this machine and in the shared folders.
     environment: Digest,
 }
 
 impl<'a> Bench<'a> {
     pub(crate) fn new(steps: &'a Steps, setup: &'a Setup, io: &'a Io<'a>) -> Result<Self, Error> {
         let workspace = steps.workspace(setup)?;
-        let (layout, environment) = (setup.layout()?, workspace.environment()?);
+        let (layout, environment) = (setup.layout()?, cache::environment(&workspace)?);
         Ok(Self { steps, setup, io, cx: None, workspace, layout, environment })
     }
 
@@ -109,18 +110,6 @@ impl<'a> Bench<'a> {
     /// Runs one of a part's commands on a tree.
     pub(crate) fn run(&self, rev: &Rev, part: Part, name: &str) -> Result<Ran, Error> {
         self.run_scratch(rev, part, name, &Scratch::default())
-    }
-
-    /// The same, unless it has passed on that tree before.
-    pub(crate) fn run_unless_passed(&self, rev: &Rev, part: Part, name: &str) -> Result<Ran, Error> {
-        if let Some(kept) = self.kept(rev, part, name)?.filter(Ran::is_clean) {
-            return Ok(kept);
-        }
-        let ran = self.run(rev, part, name)?;
-        if ran.is_clean() {
-            self.keep(rev, part, name, &ran)?;
-        }
-        Ok(ran)
     }
 
     pub(crate) fn run_scratch(
@@ -223,22 +212,6 @@ impl<'a> Bench<'a> {
             prefixed.last().is_some_and(|tests| tests.part.name == part.name)
         };
         names.iter().filter(owner).cloned().collect()
-    }
-
-    /// Covers all that a result depends on, but for the toolchain.
-    fn key(&self, rev: &Rev, part: Part, name: &str, variant: &str) -> String {
-        let (workspace, project) = (&self.workspace, self.project());
-        let confinement = json!([workspace.backend, project.share, project.sandbox, self.environment]);
-        let command = json!([part.name, part.root, name, part.commands.get(name), part.setup(), variant]);
-        format!("ran {}", Digest::of(json!([workspace.repo, rev.tree, confinement, command]).to_string()))
-    }
-
-    pub(crate) fn kept(&self, rev: &Rev, part: Part, name: &str) -> Result<Option<Ran>, Error> {
-        self.io.kept(Shelf::Cache, &self.key(rev, part, name, ""))
-    }
-
-    pub(crate) fn keep(&self, rev: &Rev, part: Part, name: &str, ran: &Ran) -> Result<(), Error> {
-        self.io.keep(Shelf::Cache, &self.key(rev, part, name, ""), ran)
     }
 
     /// The record of a run, whose log and results become artifacts.
