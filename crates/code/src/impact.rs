@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use rayon::prelude::*;
 use serde_json::Value;
 
 use crate::Tree;
@@ -19,6 +20,9 @@ const LAUNCHERS: &str =
 /// Node's modules that are commonly imported without `node:`.
 const NODE_MODULES: &str =
     "assert buffer crypto events fs http https net os path process stream url util zlib";
+
+/// How many files are held in memory, to be parsed side by side.
+const BATCH: usize = 256;
 
 /// The test files of `tree` that a change to `changed` can reach, sorted. None means all of them.
 ///
@@ -37,8 +41,13 @@ pub fn impact(changed: &[String], tree: &dyn Tree, layout: &Layout) -> Option<Ve
     // An edge leads from what is loaded to what loads it. A folder, ending in `/`, stands for a package.
     let mut loaders: HashMap<String, Vec<String>> = HashMap::new();
     let mut pending = changed.to_vec();
-    for &path in &files {
-        let (Some(loaded), package) = index.loads(path) else {
+    if families.contains(&Family::Rust) {
+        loaders.extend(index.dependents());
+    }
+    for (path, imports) in
+        files.chunks(BATCH).flat_map(|paths| paths.iter().copied().zip(imports(paths, tree)))
+    {
+        let (Some(loaded), package) = index.loads(path, imports) else {
             pending.push(path.to_owned());
             continue;
         };
@@ -62,6 +71,17 @@ pub fn impact(changed: &[String], tree: &dyn Tree, layout: &Layout) -> Option<Ve
             .filter(|path| tree.holds(path) && (path.ends_with(".rs") || layout.is_test_file(path)))
             .collect(),
     )
+}
+
+/// The names that each of these files imports, or None if it may load anything.
+fn imports(paths: &[&str], tree: &dyn Tree) -> Vec<Option<Vec<String>>> {
+    // Rust goes by manifests.
+    let read = |path: &&str| if path.ends_with(".rs") { None } else { tree.text(path) };
+    let parse = |(path, text): (&&str, Option<String>)| {
+        let imports = Source::parse(path, &text?).filter(|source| source.error_line().is_none())?.imports();
+        imports.filter(|imports| !imports.iter().any(|name| listed(LAUNCHERS, name)))
+    };
+    paths.par_iter().zip(Vec::from_iter(paths.iter().map(read))).map(parse).collect()
 }
 
 /// What resolving an import needs to know about the tree.
@@ -107,8 +127,19 @@ impl<'a> Index<'a> {
         index
     }
 
+    /// Each crate, and those whose manifests name it.
+    fn dependents(&self) -> impl Iterator<Item = (String, Vec<String>)> {
+        self.packages.iter().filter(|((kind, _), _)| *kind == "Cargo.toml").map(|((_, name), folder)| {
+            let users = self
+                .manifests
+                .iter()
+                .filter(|((kind, _), text)| *kind == "Cargo.toml" && text.contains(name));
+            (format!("{folder}/"), users.map(|((_, user), _)| format!("{user}/")).collect())
+        })
+    }
+
     /// The files and packages that `path` loads, if that can be known, and the package that it is part of.
-    fn loads(&self, path: &str) -> (Option<Vec<String>>, Option<String>) {
+    fn loads(&self, path: &str, imports: Option<Vec<String>>) -> (Option<Vec<String>>, Option<String>) {
         let folder = split(path).0;
         let owner = |kind| ancestors(path).find(|folder| self.manifests.contains_key(&(kind, *folder)));
         let package = match Family::of(path) {
@@ -117,33 +148,28 @@ impl<'a> Index<'a> {
             Some(Family::Go) => Some(folder),
             Some(Family::Python) | None => None,
         };
-        (self.resolve_imports(path, package), package.map(|folder| format!("{folder}/")))
+        (self.resolve(path, imports, package), package.map(|folder| format!("{folder}/")))
     }
 
-    fn resolve_imports(&self, path: &str, package: Option<&str>) -> Option<Vec<String>> {
-        if path.ends_with(".rs") {
-            let manifest = self.manifests.get(&("Cargo.toml", package?))?;
-            let named = self
-                .packages
-                .iter()
-                .filter(|((kind, name), _)| *kind == "Cargo.toml" && manifest.contains(name));
-            return Some(named.map(|(_, folder)| format!("{folder}/")).collect());
-        }
-        let text = self.tree.text(path)?;
-        let source = Source::parse(path, &text).filter(|source| source.error_line().is_none())?;
-        let imports =
-            source.imports().filter(|imports| !imports.iter().any(|name| listed(LAUNCHERS, name)))?;
+    fn resolve(
+        &self,
+        path: &str,
+        imports: Option<Vec<String>>,
+        package: Option<&str>,
+    ) -> Option<Vec<String>> {
         let folder = split(path).0;
-        Some(match source.family {
+        Some(match Family::of(path)? {
+            // A trait's `impl` acts without being imported, so every file loads its whole crate.
+            Family::Rust => vec![format!("{}/", package?)],
             Family::Python => {
                 let packages = ancestors(path).filter_map(|folder| join(folder, "__init__.py"));
-                imports.iter().flat_map(|name| self.python(folder, name)).chain(packages).collect()
+                imports?.iter().flat_map(|name| self.python(folder, name)).chain(packages).collect()
             }
             Family::Script => {
-                imports.iter().map(|name| self.script(path, name)).collect::<Option<Vec<_>>>()?.concat()
+                imports?.iter().map(|name| self.script(path, name)).collect::<Option<Vec<_>>>()?.concat()
             }
-            Family::Go | Family::Rust => {
-                imports.iter().flat_map(|name| self.go(name)).chain([format!("{folder}/")]).collect()
+            Family::Go => {
+                imports?.iter().flat_map(|name| self.go(name)).chain([format!("{folder}/")]).collect()
             }
         })
     }

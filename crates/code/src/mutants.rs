@@ -42,11 +42,12 @@ impl Mutant {
 pub fn mutants(path: &str, old: Option<&str>, new: &str) -> Vec<Mutant> {
     let Some(source) = Source::parse(path, new) else { return Vec::new() };
     let written = hunks(old.unwrap_or_default(), new);
+    let next_hunk = |at: usize| written.get(written.partition_point(|hunk| hunk.new.end <= at));
     let tests: Vec<_> = source.embedded().into_iter().filter(|piece| piece.role != Role::Example).collect();
     let mut mutants = Vec::new();
     walk(source.root(), |node| {
         let range = source.range(node);
-        if !written.iter().any(|hunk| hunk.new.start < range.end && range.start < hunk.new.end)
+        if next_hunk(range.start).is_none_or(|hunk| range.end <= hunk.new.start)
             || tests.iter().any(|test| test.range.start <= range.start && range.end <= test.range.end)
             || node.is_named() && listed(INERT, node.kind())
         {
@@ -54,7 +55,7 @@ pub fn mutants(path: &str, old: Option<&str>, new: &str) -> Vec<Mutant> {
         }
         for (target, replacement) in faults(&source, node) {
             let range = source.range(target);
-            if written.iter().any(|hunk| hunk.new.contains(&range.start)) {
+            if next_hunk(range.start).is_some_and(|hunk| hunk.new.contains(&range.start)) {
                 let was = brief(source.text_of(target));
                 let description = match replacement.as_str() {
                     "" | ";" | "pass" => format!("`{was}` was removed"),

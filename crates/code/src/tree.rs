@@ -1,6 +1,7 @@
 //! A read-only view of the files in one commit, for code that must not know where they are kept.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 use crate::{Change, File, Mode};
 
@@ -30,12 +31,20 @@ pub trait Tree {
     }
 }
 
-/// The file at `path` once `changes` are made to `before`.
-pub(crate) fn after(before: &dyn Tree, changes: &[Change], path: &str) -> Option<File> {
-    changes
-        .iter()
-        .find(|change| change.path == path)
-        .map_or_else(|| before.file(path), |change| change.new.clone())
+/// A tree with some changes made.
+pub(crate) struct After<'a> {
+    before: &'a dyn Tree,
+    changed: HashMap<&'a str, &'a Option<File>>,
+}
+
+impl<'a> After<'a> {
+    pub(crate) fn new(before: &'a dyn Tree, changes: &'a [Change]) -> Self {
+        Self { before, changed: changes.iter().map(|change| (change.path.as_str(), &change.new)).collect() }
+    }
+
+    pub(crate) fn file(&self, path: &str) -> Option<File> {
+        self.changed.get(path).map_or_else(|| self.before.file(path), |&file| file.clone())
+    }
 }
 
 /// A file's contents as text. A missing file is an empty one.

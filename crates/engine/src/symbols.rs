@@ -8,10 +8,13 @@ pub use pawl_code::symbols::Rename;
 use pawl_code::symbols::{self, Inventory, Kind};
 use pawl_evidence::Digest;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::{Engine, Error, Result};
 
 const INVENTORIES: &str = "symbols";
+/// Every rename that was declared, oldest first.
+const RENAMES: &str = "renames";
 
 /// A larger source file is taken to be generated.
 const MAX_SOURCE_MIB: u64 = 2;
@@ -59,7 +62,7 @@ impl Engine {
             return Err(Error::usage(format!("there is no source file at `./{path}`"), hint));
         }
 
-        let known = self.inventory(&repo)?;
+        let mut inventory: Inventory = self.kept_for(&repo, INVENTORIES)?;
         let mut unread = Vec::new();
         let texts = files.into_iter().filter_map(|file| match read(&repo.root().join(&file)) {
             Ok(text) => Some((file, text?)),
@@ -68,24 +71,28 @@ impl Engine {
                 None
             }
         });
-        let mut inventory = known.clone();
-        inventory.update(texts, renames);
-        for Rename { from, to } in renames {
-            let has = |inventory: &Inventory, name: &str| inventory.symbols().any(|(_, it)| it.name == name);
-            let missing = [(&known, from, "was seen before"), (&inventory, to, "exists now")]
-                .into_iter()
-                .find(|(at, name, _)| !has(at, name));
-            if let Some((_, name, when)) = missing {
-                let hint = "Give both names in full, as in `--renamed Stack::push=Stack::add`, the first time that you list symbols after the rename";
-                return Err(Error::usage(format!("no symbol `{name}` {when}"), hint));
-            }
+        let has = |inventory: &Inventory, name: &str| inventory.symbols().any(|(_, it)| it.name == name);
+        let missing = |name: &str, when: &str| {
+            let hint = "Give both names in full, as in `--renamed Stack::push=Stack::add`, the first time that you list symbols after the rename";
+            Err(Error::usage(format!("no symbol `{name}` {when}"), hint))
+        };
+        if let Some(rename) = renames.iter().find(|rename| !has(&inventory, &rename.from)) {
+            return missing(&rename.from, "was seen before");
         }
-        if inventory != known {
+        let is_wanted = |file: &str| wanted.is_empty() || wanted.iter().any(|path| within(file, path));
+        let is_new = inventory.update(texts, is_wanted, renames);
+        if let Some(rename) = renames.iter().find(|rename| !has(&inventory, &rename.to)) {
+            return missing(&rename.to, "exists now");
+        }
+        if is_new || !renames.is_empty() {
+            let all = serde_json::to_vec(&[&self.renames(&repo)?, renames].concat())?;
             let body = serde_json::to_vec(&inventory)?;
-            self.inner.store.write(|tx| tx.set(INVENTORIES, &entry(&repo), None, &body))?;
+            self.inner.store.write(|tx| {
+                tx.set(INVENTORIES, &entry(&repo), None, &body)?;
+                tx.set(RENAMES, &entry(&repo), None, &all)
+            })?;
         }
 
-        let is_wanted = |file: &str| wanted.is_empty() || wanted.iter().any(|path| within(file, path));
         unread.extend(inventory.errors().map(|(file, line)| Unread {
             file: file.into(),
             reason: format!("it does not parse at line {line}"),
@@ -103,8 +110,12 @@ impl Engine {
         Ok(Symbols { symbols: symbols.collect(), unread })
     }
 
-    pub(crate) fn inventory(&self, repo: &Repo) -> Result<Inventory> {
-        let stored = self.inner.store.read(|tx| tx.get(INVENTORIES, &entry(repo)))?;
+    pub(crate) fn renames(&self, repo: &Repo) -> Result<Vec<Rename>> {
+        self.kept_for(repo, RENAMES)
+    }
+
+    fn kept_for<T: DeserializeOwned + Default>(&self, repo: &Repo, space: &str) -> Result<T> {
+        let stored = self.inner.store.read(|tx| tx.get(space, &entry(repo)))?;
         Ok(stored.map(|entry| serde_json::from_slice(&entry.body)).transpose()?.unwrap_or_default())
     }
 }

@@ -54,7 +54,7 @@ impl Engine {
         }
         let symbol = name.map(|name| full_name(&repo, &file, name)).transpose()?;
         let place = Place { file, symbol };
-        let history = repo.history(&place, &self.inventory(&repo)?.renames, limit)?;
+        let history = repo.history(&place, &self.renames(&repo)?, limit)?;
         if history.is_empty() {
             return Err(uncommitted(&place.file));
         }

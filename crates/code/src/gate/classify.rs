@@ -3,11 +3,13 @@
 use std::cell::OnceCell;
 
 use super::commands::Used;
+use super::crates::TestModules;
 use super::inline::{Moved, Surroundings};
 use super::layout::{is_harness_file, is_instruction_file};
+use super::reading::Reading;
 use super::{Layout, Part, crates, inline, manifest, shadows, structure};
-use crate::syntax::{Family, Source};
-use crate::tree::{link_target, split, text_of};
+use crate::syntax::Family;
+use crate::tree::{After, link_target, split, text_of};
 use crate::{Change, Tree};
 
 /// One thing that a change does.
@@ -35,6 +37,8 @@ pub(super) struct Classifier<'a> {
     layout: &'a Layout,
     before: &'a dyn Tree,
     changes: &'a [Change],
+    pub(super) after: After<'a>,
+    modules: TestModules,
     used: OnceCell<Used>,
     moved: OnceCell<Moved>,
     runs_doctests: OnceCell<bool>,
@@ -42,10 +46,13 @@ pub(super) struct Classifier<'a> {
 
 impl<'a> Classifier<'a> {
     pub(super) fn new(layout: &'a Layout, before: &'a dyn Tree, changes: &'a [Change]) -> Self {
+        Reading::ahead(changes.iter().filter(|change| !layout.is_test_file(&change.path)));
         Self {
             layout,
             before,
             changes,
+            after: After::new(before, changes),
+            modules: TestModules::default(),
             used: OnceCell::new(),
             moved: OnceCell::new(),
             runs_doctests: OnceCell::new(),
@@ -73,13 +80,11 @@ impl<'a> Classifier<'a> {
         if let Some(touches) = manifest::touches(change, new_package, &self.used().scripts) {
             return touches;
         }
-        let [old, new] = [&change.old, &change.new].map(|file| text_of(file.as_ref()));
         if crates::is_documentation(path, self.before) {
+            let [old, new] = [&change.old, &change.new].map(|file| text_of(file.as_ref()));
             return inline::readme_touches(&old, &new);
         }
-        let (Some(old), Some(new)) = (Source::parse(path, &old), Source::parse(path, &new)) else {
-            return whole(Part::Code);
-        };
+        let Some([old, new]) = Reading::both(change) else { return whole(Part::Code) };
         match inline::touches(&old, &new, self) {
             // Even an empty module can hide another.
             touches if touches.is_empty() && change.old.is_some() != change.new.is_some() => {
@@ -93,7 +98,7 @@ impl<'a> Classifier<'a> {
         let path = change.path.as_str();
         self.layout.is_test_file(path)
             || path.ends_with(".py") && self.used().python_files.cover(path)
-            || path.ends_with(".rs") && crates::is_test_module(change, self.before, self.changes)
+            || path.ends_with(".rs") && self.modules.hold(change, self.before, &self.after)
     }
 
     fn is_harness(&self, change: &Change) -> bool {

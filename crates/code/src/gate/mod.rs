@@ -12,6 +12,7 @@ mod links;
 mod manifest;
 #[cfg(test)]
 mod property;
+mod reading;
 mod shadows;
 mod structure;
 mod undo;
@@ -21,6 +22,7 @@ use std::fmt;
 use classify::{Classifier, Touch};
 pub(crate) use layout::is_harness_file;
 pub use layout::{BadGlob, Globs, Layout};
+use rayon::prelude::*;
 
 use crate::{Change, File, Tree};
 
@@ -133,7 +135,7 @@ pub fn judge(changes: &[Change], before: &dyn Tree, rules: &Rules) -> Result<(),
         } else if !rights.reach(path) {
             Some(format!("it changed {path}, but may write only {}", rules.writes.join(", ")))
         } else {
-            links::fault(change, before, changes)
+            links::fault(change, &classifier.after)
         };
         if let Some(reason) = outright {
             reasons.push(reason);
@@ -146,7 +148,7 @@ pub fn judge(changes: &[Change], before: &dyn Tree, rules: &Rules) -> Result<(),
     reasons.dedup();
     refuse(Stage::Scope, reasons, undo)?;
 
-    let mut reasons: Vec<_> = changes.iter().filter_map(structure::broken).collect();
+    let mut reasons: Vec<_> = changes.par_iter().filter_map(structure::broken).collect();
     if let (Some(listed), true) = (rules.exports, reasons.is_empty()) {
         reasons = structure::unlisted_exports(changes.iter().filter(|c| !classifier.is_test_file(c)), listed);
     }

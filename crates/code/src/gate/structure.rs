@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::manifest;
+use super::reading::Reading;
 use crate::Change;
 use crate::syntax::{Role, Source};
 use crate::tree::{link_target, text_of};
@@ -12,8 +13,8 @@ pub(super) fn broken(change: &Change) -> Option<String> {
     let error = |file: &Option<_>| {
         let file = file.as_ref().filter(|file| link_target(Some(file)).is_none())?;
         let text = text_of(Some(file));
-        Some(match Source::parse(&change.path, &text) {
-            Some(source) => source.error_line().map(|line| format!("there is a syntax error at line {line}")),
+        Some(match Reading::of(&change.path, &text) {
+            Some(reading) => reading.error_line.map(|line| format!("there is a syntax error at line {line}")),
             None => manifest::syntax_error(&change.path, &text),
         })
     };

@@ -1,7 +1,7 @@
 //! Takes the forbidden part out of a change, and keeps as much of the rest as it can.
 
+use super::reading::Reading;
 use super::{Part, Touch, inline, structure};
-use crate::syntax::Source;
 use crate::text::{Hunk, hunks, splice};
 use crate::tree::{link_target, text_of};
 use crate::{Change, File};
@@ -20,10 +20,10 @@ pub(super) fn permitted_part(change: &Change, forbidden: &dyn Fn(&Change) -> Vec
         |text: &str| Change { new: Some(File { mode: file.mode, bytes: text.into() }), ..change.clone() };
     let old = text_of(change.old.as_ref());
     let new = text_of(Some(file));
-    let new = match (Source::parse(&change.path, &old), Source::parse(&change.path, &new)) {
+    let new = match Reading::both(change) {
         // New code and a new test below it are one hunk, so tests are taken out by their extent.
-        (Some(old), Some(new)) if forbidden(change).iter().any(|touch| touch.part != Part::Code) => {
-            inline::with_old_tests(&old, &new)
+        Some([before, now]) if forbidden(change).iter().any(|touch| touch.part != Part::Code) => {
+            inline::with_old_tests(&old, &new, [&before, &now])
         }
         _ => new.into_owned(),
     };

@@ -119,7 +119,11 @@ fn valid_syntax_that_a_grammar_lacks_is_no_error() {
 fn a_symbol_keeps_its_id() {
     let mut inventory = Inventory::default();
     let mut ids = |files: &[(&str, &str)], declared: &[Rename]| -> Vec<String> {
-        inventory.update(files.iter().map(|(path, text)| (path.to_string(), text.to_string())), declared);
+        inventory.update(
+            files.iter().map(|(path, text)| (path.to_string(), text.to_string())),
+            |_| true,
+            declared,
+        );
         inventory.symbols().map(|(id, _)| id.clone()).collect()
     };
     let class = |name: &str, body: u8| format!("class {name}:\n    def m(self):\n        return {body}\n");
@@ -136,4 +140,22 @@ fn a_symbol_keeps_its_id() {
         "a new symbol at the old place"
     );
     assert!(!first.contains(&ids(&[("b.py", &class("D", 5))], &[])[0]), "replaced");
+}
+
+#[test]
+fn a_file_is_parsed_once_it_is_wanted_or_has_changed() {
+    let mut inventory = Inventory::default();
+    let mut list = |wanted: &str, texts: [&str; 3]| {
+        let files =
+            ["a.py", "b.py", "c.py"].into_iter().zip(texts).map(|(path, text)| (path.into(), text.into()));
+        let is_new = inventory.update(files, |path| path == wanted, &[]);
+        (is_new, Vec::from_iter(inventory.symbols().map(|(id, it)| (it.file.clone(), id.clone()))))
+    };
+    let (_, first) = list("a.py", ["x = 1", "", "x = 1"]);
+    assert_eq!(first.len(), 1);
+    assert_eq!(list("a.py", ["x = 1", "", "x = 1"]), (false, first.clone()));
+    // It moves to a file that nobody has asked about, and its namesake was there all along.
+    let (_, later) = list("c.py", ["", "x = 1", "x = 1"]);
+    assert_eq!(later[0], ("b.py".into(), first[0].1.clone()));
+    assert_ne!(later[1].1, first[0].1);
 }

@@ -6,13 +6,11 @@
 mod go;
 mod outline;
 mod python;
-mod recent;
 mod rust;
 mod rust_tests;
 mod script;
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use regex::bytes::RegexBuilder;
 use tree_sitter::{Node, Parser, Tree};
@@ -70,7 +68,7 @@ fn language(path: &str) -> Option<(Family, &'static dyn Language)> {
 }
 
 /// A piece of a source file that belongs to its tests.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct Embedded {
     pub role: Role,
     /// What it is and where, in words that survive edits to it and around it.
@@ -95,25 +93,22 @@ pub(crate) struct Source<'a> {
     pub text: &'a str,
     pub family: Family,
     language: &'static dyn Language,
-    parsed: Arc<recent::Parsed>,
+    tree: Tree,
 }
 
 impl<'a> Source<'a> {
     /// None for a language without symbols.
     pub(crate) fn parse(path: &str, text: &'a str) -> Option<Self> {
         let (family, language) = language(path)?;
-        let parsed = recent::parsed(path, text, || {
-            let mut parser = Parser::new();
-            parser.set_language(&language.grammar()).ok()?;
-            let tree = parser.parse(text, None)?;
-            let mended = tree.root_node().has_error().then(|| parse_around_gaps(&mut parser, language, text));
-            Some(mended.flatten().unwrap_or(tree))
-        })?;
-        Some(Self { text, family, language, parsed })
+        let mut parser = Parser::new();
+        parser.set_language(&language.grammar()).ok()?;
+        let tree = parser.parse(text, None)?;
+        let mended = tree.root_node().has_error().then(|| parse_around_gaps(&mut parser, language, text));
+        Some(Self { text, family, language, tree: mended.flatten().unwrap_or(tree) })
     }
 
     pub(crate) fn root(&self) -> Node<'_> {
-        self.parsed.tree.root_node()
+        self.tree.root_node()
     }
 
     /// The first line that does not parse.
@@ -126,7 +121,7 @@ impl<'a> Source<'a> {
     }
 
     pub(crate) fn embedded(&self) -> Vec<Embedded> {
-        self.parsed.embedded.get_or_init(|| self.language.embedded(self)).clone()
+        self.language.embedded(self)
     }
 
     pub(crate) fn imports(&self) -> Option<Vec<String>> {

@@ -51,7 +51,7 @@ impl Language for Rust {
         rust_tests::embedded(source)
     }
 
-    /// A trait's `impl` acts without being imported, so the unit of impact is the crate.
+    /// The unit of impact is the crate.
     fn imports(&self, _: &Source) -> Option<Vec<String>> {
         Some(Vec::new())
     }

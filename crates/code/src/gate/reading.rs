@@ -1,0 +1,109 @@
+//! The little that the gate needs to know of one version of a source file.
+//!
+//! One change is sorted into its parts by the gate, each check, the reviewer and the approver. Parsing its files
+//! each time would be most of pawl's own time in a run, so readings are remembered.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use pawl_evidence::Digest;
+use rayon::prelude::*;
+
+use crate::Change;
+use crate::syntax::{Embedded, Family, Role, Source, is_comment, walk};
+use crate::text::splice;
+use crate::tree::{split, text_of};
+
+/// How many readings are remembered. Most take a few hundred bytes.
+const MOST: usize = 50_000;
+
+/// By a file's extension and the digest of its text.
+static KNOWN: Mutex<BTreeMap<(String, Digest), Arc<Reading>>> = Mutex::new(BTreeMap::new());
+
+pub(super) struct Reading {
+    pub family: Family,
+    /// The first line that does not parse.
+    pub error_line: Option<usize>,
+    pub pieces: Vec<Piece>,
+    /// Of its lines without its tests, comments and documentation.
+    pub code: Digest,
+    /// The modules that Rust's test code declares, by name, and by file name where `#[path]` gives one.
+    pub test_modules: Vec<String>,
+}
+
+/// An [`Embedded`] piece, with a digest in place of its content.
+pub(super) struct Piece {
+    pub role: Role,
+    pub label: String,
+    pub content: Digest,
+    pub range: Range<usize>,
+}
+
+impl Reading {
+    /// None for a language without symbols.
+    pub(super) fn of(path: &str, text: &str) -> Option<Arc<Self>> {
+        Family::of(path)?;
+        let key = (path.rsplit_once('.')?.1.to_owned(), Digest::of(text));
+        if let Some(known) = KNOWN.lock().get(&key) {
+            return Some(known.clone());
+        }
+        let reading = Arc::new(Self::new(&Source::parse(path, text)?));
+        let mut known = KNOWN.lock();
+        if known.len() == MOST {
+            known.clear();
+        }
+        known.insert(key, reading.clone());
+        Some(reading)
+    }
+
+    /// Of the old version and the new. A missing file is an empty one.
+    pub(super) fn both(change: &Change) -> Option<[Arc<Self>; 2]> {
+        let [old, new] =
+            [&change.old, &change.new].map(|file| Self::of(&change.path, &text_of(file.as_ref())));
+        Some([old?, new?])
+    }
+
+    /// Reads these changes on every core, so that they are remembered.
+    pub(super) fn ahead<'c>(changes: impl Iterator<Item = &'c Change>) {
+        Vec::from_iter(changes).into_par_iter().for_each(|change| drop(Self::both(change)));
+    }
+
+    fn new(source: &Source) -> Self {
+        let embedded = source.embedded();
+        let tokens = embedded.iter().filter(|it| it.role == Role::Test).flat_map(|it| it.content.windows(3));
+        let declared = tokens.filter_map(|tokens| match [0, 1, 2].map(|at| tokens[at].as_str()) {
+            ["mod", module, ";"] => Some(module.to_owned()),
+            ["path", "=", file] => Some(split(file.trim_matches('"')).1.to_owned()),
+            _ => None,
+        });
+        let (test_modules, code) = (declared.collect(), code(source, &embedded));
+        let piece = |Embedded { role, label, content, range }| Piece {
+            role,
+            label,
+            content: Digest::of(serde_json::to_vec(&content).unwrap_or_default()),
+            range,
+        };
+        let pieces = embedded.into_iter().map(piece).collect();
+        Self { family: source.family, error_line: source.error_line(), pieces, code, test_modules }
+    }
+}
+
+fn code(source: &Source, embedded: &[Embedded]) -> Digest {
+    let tests = embedded.iter().filter(|piece| piece.role != Role::Example);
+    let mut left_out: Vec<_> = tests.map(|piece| (piece.range.clone(), "")).collect();
+    walk(source.root(), |node| {
+        let is_docstring = source.family == Family::Python
+            && node.kind() == "expression_statement"
+            && node.named_child(0).is_some_and(|child| child.kind() == "string");
+        // Go's build constraints and directives are comments only in form.
+        let is_remark = is_comment(node) && !source.text_of(node).starts_with("//go:");
+        if is_docstring || is_remark {
+            left_out.push((source.range(node), "\n"));
+        }
+        true
+    });
+    let text = splice(source.text, left_out);
+    Digest::of(Vec::from_iter(text.lines().map(str::trim_end).filter(|line| !line.is_empty())).join("\n"))
+}
