@@ -9,6 +9,8 @@ use serde::de::{Error as _, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
+use super::Runner;
+
 /// The names that mean something to pawl. Any other is for a workflow's `run: {command: NAME}`.
 const KNOWN: [&str; 5] = ["setup", "typecheck", "lint", "test", "mutate"];
 
@@ -74,61 +76,6 @@ pub struct Command {
 pub enum Line {
     Shell(String),
     Argv(Vec<String>),
-}
-
-/// The test runners whose flags and reports pawl knows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Runner {
-    Pytest,
-    Cargo,
-    Nextest,
-    Vitest,
-    Jest,
-    Node,
-    Bun,
-    Go,
-}
-
-impl Runner {
-    /// How it is run when the project names only the runner.
-    pub fn usual_command(self) -> &'static str {
-        match self {
-            Self::Pytest => "pytest",
-            Self::Cargo => "cargo test",
-            Self::Nextest => "cargo nextest run",
-            Self::Vitest => "npx vitest run",
-            Self::Jest => "npx jest",
-            Self::Node => "node --test",
-            Self::Bun => "bun test",
-            Self::Go => "go test ./...",
-        }
-    }
-
-    /// The runner that these words start, if they name one.
-    pub(crate) fn named_in(words: &[String]) -> Option<Self> {
-        let has = |word: &str| words.iter().any(|other| other == word);
-        words.iter().enumerate().find_map(|(index, word)| {
-            let next = words[index + 1..].iter().find(|word| !word.starts_with(['-', '+']));
-            match (word.rsplit('/').next()?, next.map(String::as_str)) {
-                ("pytest" | "py.test", _) => Some(Self::Pytest),
-                ("cargo", Some("test")) => Some(Self::Cargo),
-                ("cargo" | "cargo-nextest", Some("nextest")) => Some(Self::Nextest),
-                ("vitest", _) => Some(Self::Vitest),
-                ("jest" | "jest.js", _) => Some(Self::Jest),
-                ("node" | "tsx", _) if has("--test") => Some(Self::Node),
-                ("bun", Some("test")) => Some(Self::Bun),
-                ("go", Some("test")) => Some(Self::Go),
-                _ => None,
-            }
-        })
-    }
-}
-
-impl fmt::Display for Runner {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
 }
 
 impl Command {

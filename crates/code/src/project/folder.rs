@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 /// The files that git knows under one folder. Paths are relative to that folder.
 #[derive(Clone, Debug, Default)]
@@ -11,12 +12,15 @@ pub struct Folder {
     /// Where a confined process sees the folder.
     seen_at: PathBuf,
     files: BTreeSet<String>,
+    /// Each file's path backwards, so that those with one ending lie together.
+    endings: OnceLock<BTreeSet<String>>,
 }
 
 impl Folder {
     /// The `files` in `folder`, which a confined process sees at `seen_at`.
     pub fn new(folder: &Path, seen_at: &Path, files: impl IntoIterator<Item = String>) -> Self {
-        Self { folder: folder.into(), seen_at: seen_at.into(), files: files.into_iter().collect() }
+        let files = files.into_iter().collect();
+        Self { folder: folder.into(), seen_at: seen_at.into(), files, endings: OnceLock::new() }
     }
 
     /// The files under one of its folders, or all of them for an empty name.
@@ -28,6 +32,13 @@ impl Folder {
 
     pub(crate) fn files(&self) -> impl Iterator<Item = &str> {
         self.files.iter().map(String::as_str)
+    }
+
+    /// The files in one of its folders, without those in folders below that.
+    pub(crate) fn directly_in(&self, folder: &str) -> impl Iterator<Item = &str> + use<'_> {
+        let prefix = join(folder, "");
+        let length = prefix.len();
+        starting_with(&self.files, prefix).filter(move |file| !file[length..].contains('/'))
     }
 
     pub(crate) fn has(&self, file: &str) -> bool {
@@ -53,16 +64,29 @@ impl Folder {
         within.unwrap_or(printed).trim_start_matches("./")
     }
 
+    /// `text` with every path in this folder made relative.
+    pub(crate) fn without_its_place(&self, text: &str) -> String {
+        match self.seen_at.to_str().filter(|place| place.len() > 1) {
+            Some(place) => text.replace(&format!("{place}/"), ""),
+            None => text.to_owned(),
+        }
+    }
+
     /// The file that a tool means by `printed`. Tools with a root of their own leave out the folders above it.
     pub(crate) fn find(&self, printed: &str) -> Option<String> {
         let path = self.relative(printed);
         if self.has(path) {
             return Some(path.to_owned());
         }
-        let mut deeper =
-            self.files().filter(|file| file.strip_suffix(path).is_some_and(|top| top.ends_with('/')));
-        deeper.next().filter(|_| deeper.next().is_none()).map(String::from)
+        let backwards = |path: &str| String::from_iter(path.chars().rev());
+        let endings = self.endings.get_or_init(|| self.files().map(backwards).collect());
+        let mut deeper = starting_with(endings, backwards(&format!("/{path}")));
+        deeper.next().filter(|_| deeper.next().is_none()).map(backwards)
     }
+}
+
+fn starting_with(set: &BTreeSet<String>, start: String) -> impl Iterator<Item = &str> {
+    set.range(start.clone()..).map(String::as_str).take_while(move |text| text.starts_with(&start))
 }
 
 /// `path` under `folder`, which may be empty.

@@ -13,7 +13,9 @@ use std::path::{Component, Path, PathBuf};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
-pub use command::{Command, Commands, Line, Runner};
+pub use command::{Command, Commands, Line};
+
+pub use crate::runners::Runner;
 pub use detect::{Install, Undecided};
 pub use folder::Folder;
 
@@ -146,15 +148,10 @@ impl Part<'_> {
         if self.name.is_empty() { command.to_owned() } else { format!("{}/{command}", self.name) }
     }
 
-    /// Its `setup` command. Rust has a default, since other commands have no network.
+    /// Its `setup` command. Rust and Go have a default, since other commands have no network.
     pub fn setup(&self) -> Option<Command> {
         let runner = self.commands.get("test").and_then(Command::runner);
-        let default = match runner {
-            Some(Runner::Cargo | Runner::Nextest) => Some("cargo fetch"),
-            Some(Runner::Go) => Some("go mod download"),
-            Some(Runner::Pytest | Runner::Vitest | Runner::Jest | Runner::Node | Runner::Bun) | None => None,
-        };
-        self.commands.get("setup").cloned().or_else(|| default.map(Command::from))
+        self.commands.get("setup").cloned().or_else(|| runner?.fetch().map(Command::from))
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Call, Dialect, Left, junit, most, pattern, script_name};
+use super::{Call, Dialect, Left, Program, junit, most, pattern, script_name};
 use crate::suite::{Doubt, Suite};
 
 static SUMMARY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^ +(\d+) fail$"));
@@ -12,9 +12,18 @@ static SUMMARY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^ +(\d+) fail$"
 pub(super) struct Bun;
 
 impl Dialect for Bun {
+    fn usual_command(&self) -> &'static str {
+        "bun test"
+    }
+
+    fn is_started_by(&self, program: &Program) -> bool {
+        (program.name, program.verb) == ("bun", "test")
+    }
+
     fn prepare(&self, call: &mut Call) {
         // Outside CI it writes the snapshots that it lacks, and passes.
         call.set("CI", "true");
+        call.drop_bail();
         call.pass(&["--reporter=junit", &format!("--reporter-outfile={}", call.path(Call::REPORT))]);
     }
 

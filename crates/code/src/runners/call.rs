@@ -1,6 +1,6 @@
 //! Adds a runner's flags to the command line that a project wrote, wherever the runner is in it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::path::Path;
 
@@ -92,12 +92,37 @@ impl Call {
         self.taker.end += added.len();
     }
 
-    /// Takes out a flag that would hide the results.
-    pub(super) fn drop_flag(&mut self, flag: &str) {
-        let kept =
-            Vec::from_iter(self.text[self.taker.clone()].split(' ').filter(|word| *word != flag)).join(" ");
+    /// Adds the arguments that choose some tests, and says whether it could: each test must have one.
+    pub(super) fn choose(&mut self, arguments: impl Iterator<Item = Option<String>>) -> bool {
+        let Some(arguments) = distinct(arguments) else { return false };
+        self.pass(&arguments);
+        true
+    }
+
+    /// The same, for arguments that go after `--`, to the test programs themselves.
+    pub(super) fn choose_within(&mut self, arguments: impl Iterator<Item = Option<String>>) {
+        let Some(arguments) = distinct(arguments) else { return };
+        let dashes = if self.words().iter().any(|word| word == "--") { "" } else { " --" };
+        let added = format!("{dashes} {}", Line::Argv(arguments));
+        self.text.insert_str(self.taker.end, &added);
+        self.taker.end += added.len();
+    }
+
+    /// Takes out each word that is `unwanted`, given the word before it.
+    pub(super) fn drop_words(&mut self, unwanted: impl Fn(&str, &str) -> bool) {
+        let words = self.text[self.taker.clone()].split(' ');
+        let pairs = [""].into_iter().chain(words.clone()).zip(words);
+        let kept = pairs.filter(|(before, word)| !unwanted(before, word)).map(|(_, word)| word);
+        let kept = Vec::from_iter(kept).join(" ");
         self.text.replace_range(self.taker.clone(), &kept);
         self.taker.end = self.taker.start + kept.len();
+    }
+
+    /// Takes out `--bail`, with its number, which ends a run at its first failures.
+    pub(super) fn drop_bail(&mut self) {
+        self.drop_words(|before, word| {
+            word.split('=').next() == Some("--bail") || before == "--bail" && word.parse::<u32>().is_ok()
+        });
     }
 
     pub(super) fn words(&self) -> Vec<String> {
@@ -109,6 +134,12 @@ impl Call {
         self.text = Line::Argv(words).to_string();
         self.taker = 0..self.text.len();
     }
+}
+
+/// Each argument once, if none is missing and they fit into the one argument that `sh` is given.
+fn distinct(arguments: impl Iterator<Item = Option<String>>) -> Option<Vec<String>> {
+    let arguments: BTreeSet<_> = arguments.collect::<Option<_>>()?;
+    (arguments.iter().map(String::len).sum::<usize>() < 50_000).then(|| Vec::from_iter(arguments))
 }
 
 /// The stretches of a shell line between its operators, each without its redirections or a comment.
@@ -144,6 +175,9 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::Project;
+    use crate::runners::Tests;
+    use crate::suite::Case;
 
     fn passed(command: Value) -> String {
         let mut call = Call::new(&serde_json::from_value(command).unwrap(), Path::new("/out"));
@@ -161,6 +195,24 @@ mod tests {
             ("go test $(go list ./...) > log", "go test $(go list ./...) -x 'a b' > log"),
         ] {
             assert_eq!(passed(json!(line)), expected);
+        }
+    }
+
+    #[test]
+    fn a_selection_takes_the_place_of_what_would_run_more_or_stop_early() {
+        let (file, target) = (Some("tests/a.py".into()), Some("--lib sums::".into()));
+        let case = Case { file, target, ..Case::default() };
+        for (line, start, end) in [
+            ("pytest -q tests/ --cov tests", "pytest -q --cov tests ", " ./tests/a.py"),
+            ("pytest docs ./tests", "pytest docs ", " ./tests/a.py"),
+            ("vitest --bail 1 run", "vitest run ", " ./tests/a.py"),
+            ("bun test --bail=3", "bun test '--reporter", " ./tests/a.py"),
+            ("cargo test", "cargo test ", " --lib -- sums::"),
+            ("cargo test -- --skip slow", "cargo test ", " --lib -- --skip slow sums::"),
+        ] {
+            let project: Project = serde_json::from_value(json!({"commands": {"test": line}})).unwrap();
+            let text = project.parts().find_map(Tests::of).unwrap().call(Path::new("/out"), &[&case]).text;
+            assert!(text.starts_with(start) && text.ends_with(end), "{text}");
         }
     }
 

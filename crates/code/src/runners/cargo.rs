@@ -3,13 +3,13 @@
 //! A test is named by its target's root file and its path in it: `src/lib.rs::tests::adds`. A test program
 //! counts only if it announced its tests, named each, and ended with totals that agree.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use regex::{Captures, Match, Regex};
 use serde::Deserialize;
 
-use super::{Call, Dialect, LEFT_EARLY, Left, pattern};
+use super::{Call, Dialect, LEFT_EARLY, Left, Program, pattern};
 use crate::project::Folder;
 use crate::project::folder::join;
 use crate::suite::{Case, Doubt, Status, Suite};
@@ -44,20 +44,34 @@ struct Target {
 }
 
 impl Dialect for Cargo {
+    fn usual_command(&self) -> &'static str {
+        "cargo test"
+    }
+
+    fn is_started_by(&self, program: &Program) -> bool {
+        (program.name, program.verb) == ("cargo", "test")
+    }
+
+    fn fetch(&self) -> Option<&'static str> {
+        Some("cargo fetch")
+    }
+
     fn prepare(&self, call: &mut Call) {
         call.set("CARGO_TERM_QUIET", "false");
         call.set("CARGO_TERM_VERBOSE", "false");
         if call.direct {
-            for flag in ["-q", "--quiet", "-v", "-vv", "--verbose"] {
-                call.drop_flag(flag);
-            }
+            call.drop_words(|_, word| ["-q", "--quiet", "-v", "-vv", "--verbose"].contains(&word));
             call.pass(&["--no-fail-fast", "--message-format=json-render-diagnostics"]);
         }
     }
 
     /// Doctests cannot be asked for together with anything else, so they have no target.
-    fn select(&self, tests: &[&Case]) -> Option<Vec<String>> {
-        tests.iter().map(|test| test.target.clone()).collect()
+    fn select(&self, call: &mut Call, tests: &[Case]) {
+        let word =
+            |nth| tests.iter().map(move |test| Some(test.target.as_ref()?.split(' ').nth(nth)?.into()));
+        if call.choose(word(0)) && !call.words().iter().any(|word| word == "--exact") {
+            call.choose_within(word(1));
+        }
     }
 
     fn read(&self, left: &Left) -> Result<Suite, Doubt> {
@@ -85,11 +99,8 @@ impl Dialect for Cargo {
             let target = built.map(|built| flag(&built.target.kind.join(""), &built.target.name));
             let (results, whole) = program(output);
             partial |= !whole;
-            cases.extend(
-                results
-                    .into_iter()
-                    .map(|result| Case { target: target.clone(), ..place(result, &root, left.tree) }),
-            );
+            cases
+                .extend(results.into_iter().map(|result| place(result, &root, target.as_deref(), left.tree)));
         }
         let mut suite = Suite::from_iter(cases);
         // Without `--no-fail-fast`, which a script around cargo may lack, the first failure is the end.
@@ -111,30 +122,34 @@ pub(super) fn flag(kind: &str, name: &str) -> String {
     }
 }
 
-/// The file of the deepest module on a test's path that has one.
-pub(super) fn file_of(test: &str, root: &str, tree: &Folder) -> Option<String> {
-    let mut folder = split(root).0.to_owned();
-    let mut file = tree.has(root).then(|| root.to_owned());
-    for module in test.rsplit_once("::").map_or("", |(modules, _)| modules).split("::") {
-        folder = join(&folder, module.trim_start_matches("r#"));
-        file =
-            [format!("{folder}.rs"), format!("{folder}/mod.rs")].into_iter().find(|f| tree.has(f)).or(file);
+/// Gives `case`, the test at `path` in the target that `flag` selects, its file and what selects that file.
+///
+/// The file is that of the deepest module on the path that has one.
+pub(super) fn locate(case: Case, path: &str, root: Option<&str>, flag: Option<&str>, tree: &Folder) -> Case {
+    let (mut file, mut target) =
+        (root.filter(|root| tree.has(root)).map(String::from), flag.map(String::from));
+    let top = split(root.unwrap_or_default()).0;
+    for (end, _) in path.match_indices("::").filter(|_| root.is_some()) {
+        let stem = join(top, &path[..end].replace("r#", "").replace("::", "/"));
+        if let Some(own) = [format!("{stem}.rs"), format!("{stem}/mod.rs")].into_iter().find(|f| tree.has(f))
+        {
+            (file, target) = (Some(own), flag.map(|flag| format!("{flag} {}::", &path[..end])));
+        }
     }
-    file
+    Case { file, target, ..case }
 }
 
 /// Gives a result its full name and its file. A nameless one stands for its whole program.
-fn place(mut result: Case, root: &str, tree: &Folder) -> Case {
-    if let Some((item, _line)) = result.name.rsplit_once("(line ") {
-        result.file = item.split_once(" - ").and_then(|(file, _)| tree.find(file));
-        result.name = item.trim_end_matches([' ', '-']).to_owned();
-        if !result.name.contains(" - ") {
-            result.name += " - (module)";
-        }
-    } else {
-        result.file = file_of(&result.name, root, tree);
-        result.name =
-            if result.name.is_empty() { root.to_owned() } else { format!("{root}::{}", result.name) };
+fn place(mut result: Case, root: &str, flag: Option<&str>, tree: &Folder) -> Case {
+    let path = std::mem::take(&mut result.name);
+    let Some((item, _line)) = path.rsplit_once("(line ") else {
+        result.name = if path.is_empty() { root.to_owned() } else { format!("{root}::{path}") };
+        return locate(result, &path, Some(root), flag, tree);
+    };
+    result.file = item.split_once(" - ").and_then(|(file, _)| tree.find(file));
+    result.name = item.trim_end_matches([' ', '-']).to_owned();
+    if !result.name.contains(" - ") {
+        result.name += " - (module)";
     }
     result
 }
@@ -167,9 +182,10 @@ fn program(mut output: &str) -> (Vec<Case>, bool) {
         let failed = batch.iter().filter(|result| result.status.is_failing()).count();
         if totals.is_none_or(|(_, total)| failed < total) || batch.len() < count {
             whole = false;
-            batch.retain(|result| {
-                result.status != Status::Passed || text.contains(&format!("{} ... ok", result.name))
-            });
+            let ended =
+                RESULT.captures_iter(text).filter(|it| text[it.get_match().end()..].starts_with("ok"));
+            let ended = BTreeSet::from_iter(ended.filter_map(|it| Some(it.get(1)?.as_str())));
+            batch.retain(|result| result.status != Status::Passed || ended.contains(result.name.as_str()));
             // An overflow is that test's own failure, though it takes the others with it.
             batch.push(match OVERFLOW.captures(text) {
                 Some(found) => Case { message: found[0].into(), ..Case::new(&found[1], Status::Failed) },

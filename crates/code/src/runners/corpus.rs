@@ -18,7 +18,7 @@ fn entries(path: &Path) -> Vec<Value> {
 }
 
 fn assert_counts(report: &str, expected: &Value, name: &str) {
-    let tests = junit::parse(report).unwrap();
+    let tests = junit::tests::parse(report).unwrap();
     let count = |status| tests.iter().filter(|test| test.status == status).count();
     let counts = json!({
         "testcases": tests.len(),
@@ -79,7 +79,7 @@ fn reports_in_other_dialects_get_their_counts() {
         let report = fs::read_to_string(public.join(name)).unwrap();
         assert_counts(&report, &entry["expected"], name);
         let left = Left { report: Some(&report), output: "", tree: &Folder::default() };
-        for (status, count) in json!(junit::AnyJunit.read(&left).unwrap().counts()).as_object().unwrap() {
+        for (status, count) in json!(junit::any(&left).unwrap().counts()).as_object().unwrap() {
             assert_eq!(count, &entry["expected"][status], "{name}");
         }
     }

@@ -1,10 +1,10 @@
 //! `go test`, through its JSON events. A test is named by its package: `example.com/calc::TestAdds/zero`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 
-use super::{Call, Dialect, LEFT_EARLY, Left};
+use super::{Call, Dialect, LEFT_EARLY, Left, Program};
 use crate::project::Folder;
 use crate::project::folder::join;
 use crate::suite::{Case, Doubt, Status, Suite};
@@ -34,16 +34,28 @@ struct Seen {
 }
 
 impl Dialect for Go {
+    fn usual_command(&self) -> &'static str {
+        "go test ./..."
+    }
+
+    fn is_started_by(&self, program: &Program) -> bool {
+        (program.name, program.verb) == ("go", "test")
+    }
+
+    fn fetch(&self) -> Option<&'static str> {
+        Some("go mod download")
+    }
+
     fn prepare(&self, call: &mut Call) {
         // Go would otherwise repeat a cached result.
-        let flags = ["-json", "-count=1"];
+        let flags = ["-json", "-count=1", "-failfast=false"];
         if call.direct { call.pass(&flags) } else { call.pass_through("GOFLAGS", &flags) }
     }
 
     /// The pattern is open at its end, so that it also selects a canary.
-    fn select(&self, tests: &[&Case]) -> Option<Vec<String>> {
-        let names: Option<Vec<_>> = tests.iter().map(|test| test.target.clone()).collect();
-        Some(vec![format!("-run=^({})", names?.join("|"))])
+    fn select(&self, call: &mut Call, tests: &[Case]) {
+        let names: Option<BTreeSet<_>> = tests.iter().map(|test| test.target.as_deref()).collect();
+        call.choose([names.map(|names| format!("-run=^({})", Vec::from_iter(names).join("|")))].into_iter());
     }
 
     fn read(&self, left: &Left) -> Result<Suite, Doubt> {
@@ -69,7 +81,7 @@ impl Dialect for Go {
         let modules = modules(left.tree);
         for (package, mut tests) in packages {
             let whole = tests.remove("").unwrap_or_default();
-            let files = test_files(&package, &modules, left.tree);
+            let files = functions(&package, &modules, left.tree);
             let results = Vec::from_iter(tests.iter().map(|(test, seen)| case(&package, test, seen, &files)));
             let finished = whole.output.lines().any(|line| line == "PASS" || line == "FAIL");
             partial |= !finished && whole.last.action != "skip";
@@ -92,7 +104,7 @@ impl Dialect for Go {
     }
 }
 
-fn case(package: &str, test: &str, seen: &Seen, files: &[(&str, String)]) -> Case {
+fn case(package: &str, test: &str, seen: &Seen, files: &BTreeMap<String, &str>) -> Case {
     let (status, message) = match seen.last.action.as_str() {
         // When a test exits 0, `go test` credits it with the package's pass.
         "pass" if seen.output.contains("--- PASS: ") => (Status::Passed, String::new()),
@@ -101,8 +113,7 @@ fn case(package: &str, test: &str, seen: &Seen, files: &[(&str, String)]) -> Cas
         _ => (Status::Errored, format!("{LEFT_EARLY}\n{}", seen.output)),
     };
     let function = test.split('/').next().unwrap_or(test);
-    let declaration = format!("func {function}(");
-    let file = files.iter().find(|(_, text)| text.contains(&declaration)).map(|(file, _)| (*file).to_owned());
+    let file = files.get(function).map(|file| (*file).to_owned());
     Case {
         name: format!("{package}::{test}"),
         status,
@@ -123,16 +134,19 @@ fn modules(tree: &Folder) -> Vec<(String, &str)> {
     tree.files().filter(|file| split(file).1 == "go.mod").filter_map(module).collect()
 }
 
-/// The test files of a package, with their text.
-fn test_files<'t>(package: &str, modules: &[(String, &str)], tree: &'t Folder) -> Vec<(&'t str, String)> {
+/// The file of each function in a package's test files.
+fn functions<'t>(package: &str, modules: &[(String, &str)], tree: &'t Folder) -> BTreeMap<String, &'t str> {
     let package = format!("{package}/");
     let within = modules
         .iter()
         .filter_map(|(path, folder)| Some((package.strip_prefix(&format!("{path}/"))?, folder)));
-    let Some((rest, folder)) = within.min_by_key(|(rest, _)| rest.len()) else { return Vec::new() };
-    let folder = join(folder, rest);
-    let files = tree
-        .files()
-        .filter(|file| file.ends_with("_test.go") && split(file).0 == folder.trim_end_matches('/'));
-    files.map(|file| (file, tree.read(file))).collect()
+    let mut found = BTreeMap::new();
+    let Some((rest, folder)) = within.min_by_key(|(rest, _)| rest.len()) else { return found };
+    for file in tree.directly_in(join(folder, rest).trim_end_matches('/')).filter(|f| f.ends_with("_test.go"))
+    {
+        let text = tree.read(file);
+        let names = text.lines().filter_map(|line| Some(line.strip_prefix("func ")?.split_once('(')?.0));
+        found.extend(names.map(|name| (name.to_owned(), file)));
+    }
+    found
 }

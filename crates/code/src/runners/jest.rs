@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Deserialize;
 
-use super::{Call, Dialect, Left, most, pattern, script_name};
+use super::{Call, Dialect, Left, Program, most, pattern, script_name};
 use crate::suite::{Case, Doubt, Status, Suite};
 
 static SUMMARY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^Tests: +(\d+) failed"));
@@ -38,13 +38,22 @@ struct Test {
 }
 
 impl Dialect for Jest {
-    fn prepare(&self, call: &mut Call) {
-        // Without `--ci` it writes the snapshots that it lacks, and passes.
-        call.pass(&["--ci", "--json", &format!("--outputFile={}", call.path(Call::REPORT))]);
+    fn usual_command(&self) -> &'static str {
+        "npx jest"
     }
 
-    fn select(&self, tests: &[&Case]) -> Option<Vec<String>> {
-        tests.iter().map(|test| test.file.as_deref().map(regex::escape)).collect()
+    fn is_started_by(&self, program: &Program) -> bool {
+        matches!(program.name, "jest" | "jest.js")
+    }
+
+    fn prepare(&self, call: &mut Call) {
+        // Without `--ci` it writes the snapshots that it lacks, and passes. When it bails it writes no report.
+        call.drop_bail();
+        call.pass(&["--ci", "--bail=0", "--json", &format!("--outputFile={}", call.path(Call::REPORT))]);
+    }
+
+    fn select(&self, call: &mut Call, tests: &[Case]) {
+        call.choose(tests.iter().map(|test| test.file.as_deref().map(regex::escape)));
     }
 
     fn read(&self, left: &Left) -> Result<Suite, Doubt> {

@@ -9,7 +9,7 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 use regex::Regex;
 
-use super::{Call, Dialect, Left, pattern};
+use super::{Left, pattern};
 use crate::project::Folder;
 use crate::suite::{Case, Doubt, Status, Suite};
 
@@ -32,38 +32,44 @@ pub(super) struct Testcase {
     pub flaky: bool,
 }
 
-/// Any command that writes JUnit to `$PAWL_JUNIT`.
-pub(super) struct AnyJunit;
-
-impl Dialect for AnyJunit {
-    fn prepare(&self, _: &mut Call) {}
-
-    fn select(&self, _: &[&Case]) -> Option<Vec<String>> {
-        None
-    }
-
-    fn read(&self, left: &Left) -> Result<Suite, Doubt> {
-        read(left, |test| {
-            let group = match test.classname.trim() {
-                "" | "test" => test.suites.iter().map(|suite| left.tree.relative(suite)).collect(),
-                classname => vec![classname],
-            };
-            let name = left.tree.relative(test.name.trim());
-            let parts =
-                Vec::from_iter(group.into_iter().filter(|group| !["", name].contains(group)).chain([name]));
-            let mut case = test.case(LINE.replace_all(&parts.join("::"), "$1").into_owned(), left.tree);
-            case.file = case.file.or_else(|| left.tree.has(&test.classname).then(|| test.classname.clone()));
-            case
-        })
-    }
+/// The results of any command that writes JUnit to `$PAWL_JUNIT`.
+pub(super) fn any(left: &Left) -> Result<Suite, Doubt> {
+    read(left, |test| {
+        let group = match test.classname.trim() {
+            "" | "test" => test.suites.iter().map(|suite| left.tree.relative(suite)).collect(),
+            classname => vec![classname],
+        };
+        let name = left.tree.relative(test.name.trim());
+        let parts =
+            Vec::from_iter(group.into_iter().filter(|group| !["", name].contains(group)).chain([name]));
+        let mut case = test.case(LINE.replace_all(&parts.join("::"), "$1").into_owned(), left.tree);
+        case.file = case.file.or_else(|| left.tree.has(&test.classname).then(|| test.classname.clone()));
+        case
+    })
 }
 
 /// The suite in a report, with each test named by `case`.
 pub(super) fn read(left: &Left, case: impl FnMut(&Testcase) -> Case) -> Result<Suite, Doubt> {
-    let tests = parse(left.report.ok_or(Doubt::NoReport)?).map_err(Doubt::Unreadable)?;
-    let mut suite: Suite = tests.iter().map(case).collect();
-    suite.partial = tests.iter().any(|test| test.message.contains("\npanic: "));
-    suite.doubt = tests.iter().find(|test| test.left_early()).map(|test| Doubt::LeftEarly(test.name.clone()));
+    read_into(left, case, Suite::from_iter)
+}
+
+/// The same, for a runner whose results do not become a suite just as they are.
+pub(super) fn read_into(
+    left: &Left,
+    mut case: impl FnMut(&Testcase) -> Case,
+    gather: impl FnOnce(Vec<Case>) -> Suite,
+) -> Result<Suite, Doubt> {
+    let (mut cases, mut partial, mut left_early) = (Vec::new(), false, None);
+    let take = |test: Testcase| {
+        partial |= test.message.contains("\npanic: ");
+        cases.push(case(&test));
+        if left_early.is_none() && test.left_early() {
+            left_early = Some(Doubt::LeftEarly(test.name));
+        }
+    };
+    parse(left.report.ok_or(Doubt::NoReport)?, take).map_err(Doubt::Unreadable)?;
+    let mut suite = gather(cases);
+    (suite.partial, suite.doubt) = (partial, left_early);
     Ok(suite)
 }
 
@@ -149,11 +155,11 @@ fn is_script(name: &str) -> bool {
 /// Deeper than any real report nests its suites. Each test carries their names, so it bounds memory.
 const MAX_DEPTH: usize = 64;
 
-/// Every test in a report.
-pub(super) fn parse(xml: &str) -> Result<Vec<Testcase>, String> {
+/// Hands over each test in a report.
+pub(super) fn parse(xml: &str, mut take: impl FnMut(Testcase)) -> Result<(), String> {
     let mut reader = Reader::from_str(xml);
     reader.config_mut().expand_empty_elements = true;
-    let (mut tests, mut suites, mut open) = (Vec::new(), Vec::new(), Vec::<BytesStart>::new());
+    let (mut suites, mut open) = (Vec::new(), Vec::<BytesStart>::new());
     // The test that is open, and how many elements were open around it.
     let mut current: Option<(Testcase, usize)> = None;
     let (mut body, mut is_junit) = (String::new(), false);
@@ -176,7 +182,7 @@ pub(super) fn parse(xml: &str) -> Result<Vec<Testcase>, String> {
                 let element = open.pop().ok_or("an element is closed twice")?;
                 match &mut current {
                     Some((_, depth)) if *depth == open.len() => {
-                        tests.extend(current.take().map(|(test, _)| test))
+                        current.take().into_iter().for_each(|(test, _)| take(test))
                     }
                     Some((test, depth)) if *depth + 1 == open.len() => {
                         test.absorb(&element, std::mem::take(&mut body))?
@@ -192,7 +198,7 @@ pub(super) fn parse(xml: &str) -> Result<Vec<Testcase>, String> {
                 _ => body += resolve_xml_entity(&entity).unwrap_or_default(),
             },
             Event::Eof if !open.is_empty() => return Err("it is cut off".into()),
-            Event::Eof if is_junit => return Ok(tests),
+            Event::Eof if is_junit => return Ok(()),
             Event::Eof => return Err("it is not JUnit XML".into()),
             _ => {}
         }
@@ -208,8 +214,13 @@ fn attribute(element: &BytesStart, name: &str) -> Result<String, String> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
+
+    pub(in crate::runners) fn parse(xml: &str) -> Result<Vec<Testcase>, String> {
+        let mut tests = Vec::new();
+        super::parse(xml, |test| tests.push(test)).map(|()| tests)
+    }
 
     fn statuses(cases: &str) -> Vec<Status> {
         let xml = format!("\u{feff}<?xml version=\"1.0\"?>\r\n<testsuite>{cases}</testsuite>\r\n");
@@ -231,8 +242,7 @@ mod tests {
     fn a_name_loses_its_line_numbers_and_no_others() {
         let report = r#"<testsuite><testcase name="at ./spec/a_spec.rb:12"/><testcase name="add (line 5)"/>
             <testcase name="parses 12:30"/></testsuite>"#;
-        let suite =
-            AnyJunit.read(&Left { report: Some(report), output: "", tree: &Folder::default() }).unwrap();
+        let suite = any(&Left { report: Some(report), output: "", tree: &Folder::default() }).unwrap();
         assert_eq!(
             Vec::from_iter(suite.cases().map(|case| &case.name)),
             ["add", "at ./spec/a_spec.rb", "parses 12:30"]

@@ -1,6 +1,6 @@
 //! How each test runner is asked for its results, and how they are read. Nothing here starts a process.
 //!
-//! A runner is one file that implements [`Dialect`].
+//! A runner is one file that implements [`Dialect`], and one line in `runners!`.
 
 mod bun;
 mod call;
@@ -8,6 +8,7 @@ mod canary;
 mod cargo;
 #[cfg(test)]
 mod corpus;
+mod dialect;
 mod go;
 mod jest;
 mod junit;
@@ -23,12 +24,14 @@ use std::io::Read;
 use std::path::Path;
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
 pub use call::Call;
 pub use canary::{Canary, source_of};
+use dialect::{Dialect, Left, Program};
 
 use crate::project::folder::join;
-use crate::project::{Command, Folder, Part, Runner};
+use crate::project::{Command, Folder, Part};
 use crate::suite::{Case, Doubt, Suite};
 
 /// The largest report that is read, in bytes.
@@ -36,36 +39,37 @@ pub const REPORT_LIMIT: usize = 256 << 20;
 
 const LEFT_EARLY: &str = "The test process ended before it had reported every test.";
 
-/// One runner's flags and report.
-trait Dialect: Sync {
-    /// Makes it run every test, whatever fails, and report each.
-    fn prepare(&self, call: &mut Call);
+/// Declares [`Runner`], whose variants a project names in lower case, from each one's dialect.
+macro_rules! runners {
+    ($($name:ident: $dialect:expr,)*) => {
+        /// The test runners whose flags and reports pawl knows.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[serde(rename_all = "lowercase")]
+        pub enum Runner {
+            $($name,)*
+        }
 
-    /// Arguments that make it run these tests and few others. None if it must run them all.
-    fn select(&self, tests: &[&Case]) -> Option<Vec<String>> {
-        tests.iter().map(|test| test.file.as_ref().map(|file| format!("./{file}"))).collect()
-    }
+        impl Runner {
+            const ALL: &[Self] = &[$(Self::$name,)*];
 
-    /// The results, with names and files relative to the folder in which it ran.
-    fn read(&self, left: &Left) -> Result<Suite, Doubt>;
-
-    /// How many failures it printed. Code under test can rewrite a file, but cannot take back a line.
-    fn failures_printed(&self, _output: &str) -> usize {
-        0
-    }
-
-    /// The part of its output that is for people.
-    fn log(&self, output: &str) -> String {
-        output.to_owned()
-    }
+            fn dialect(self) -> &'static dyn Dialect {
+                match self {
+                    $(Self::$name => &$dialect,)*
+                }
+            }
+        }
+    };
 }
 
-/// What a run left behind.
-struct Left<'a> {
-    report: Option<&'a str>,
-    /// What it printed on both streams, without colour.
-    output: &'a str,
-    tree: &'a Folder,
+runners! {
+    Pytest: pytest::Pytest,
+    Cargo: cargo::Cargo,
+    Nextest: nextest::Nextest,
+    Vitest: vitest::Vitest,
+    Jest: jest::Jest,
+    Node: node::Node,
+    Bun: bun::Bun,
+    Go: go::Go,
 }
 
 /// The `test` command of one part.
@@ -90,53 +94,51 @@ impl<'a> Tests<'a> {
     /// It reports into `folder`, which must be new.
     pub fn call(&self, folder: &Path, only: &[&Case]) -> Call {
         let mut call = Call::new(self.command, folder);
-        self.dialect().prepare(&mut call);
-        let root = join(self.part.root, "");
-        let local = |case: &&Case| Case {
-            file: case.file.as_ref().and_then(|file| file.strip_prefix(&root)).map(String::from),
-            target: case.target.clone(),
-            ..Case::default()
-        };
-        let only = Vec::from_iter(only.iter().map(local));
+        let Some(dialect) = self.dialect() else { return call };
+        dialect.prepare(&mut call);
         // A command that changes folder would take the paths to mean other files.
-        let can_select =
-            call.direct && !only.is_empty() && !call.line().words().iter().any(|w| w.ends_with("cd"));
-        if let Some(mut arguments) = self.dialect().select(&Vec::from_iter(&only)).filter(|_| can_select) {
-            arguments.sort();
-            arguments.dedup();
-            // One argument to `sh` may not be much longer.
-            if arguments.iter().map(String::len).sum::<usize>() < 50_000 {
-                call.pass(&arguments);
-            }
+        if call.direct && !only.is_empty() && !call.line().words().iter().any(|word| word.ends_with("cd")) {
+            let root = join(self.part.root, "");
+            let local = |case: &&Case| Case {
+                file: case.file.as_ref().and_then(|file| file.strip_prefix(&root)).map(String::from),
+                target: case.target.clone(),
+                ..Case::default()
+            };
+            dialect.select(&mut call, &Vec::from_iter(only.iter().map(local)));
         }
         call
     }
 
+    /// Whether the runner can be asked for these tests, and not only for all.
+    pub fn can_select(&self, only: &[&Case]) -> bool {
+        self.call(Path::new(""), only).line() != self.call(Path::new(""), &[]).line()
+    }
+
     /// The results of a [`Self::call`] on `tree`, the whole checkout, and its log.
     pub fn results(&self, folder: &Path, tree: &Folder, ok: bool, output: &str) -> (Suite, String) {
-        let tree = tree.below(self.part.root);
-        let output = plain(output);
+        let (below, output, prefix) = (tree.below(self.part.root), plain(output), self.prefix());
         let suite = report(&folder.join(Call::REPORT))
-            .map_or_else(Suite::doubtful, |report| self.read(report.as_deref(), &output, ok, &tree));
-        let prefix = self.prefix();
-        let mut placed = Suite::from_iter(suite.cases().map(|case| Case {
-            name: format!("{prefix}{}", case.name),
+            .map_or_else(Suite::doubtful, |report| self.read(report.as_deref(), &output, ok, &below));
+        let placed = suite.map(|case| Case {
+            // A test may be named after a file's whole path, which differs from one checkout to the next.
+            name: format!("{prefix}{}", tree.without_its_place(&case.name)),
             file: case.file.as_ref().map(|file| join(self.part.root, file)),
             message: tidy(&case.message),
-            ..case.clone()
-        }));
-        (placed.partial, placed.doubt) = (suite.partial, suite.doubt);
-        (placed, self.dialect().log(&output))
+            ..case
+        });
+        (placed, self.dialect().map(|dialect| dialect.log(&output)).unwrap_or(output))
     }
 
     /// The results in a report, weighed against what the command printed and whether it exited 0.
     pub fn read(&self, report: Option<&str>, output: &str, ok: bool, tree: &Folder) -> Suite {
-        let mut suite = match self.dialect().read(&Left { report, output, tree }) {
+        let left = Left { report, output, tree };
+        let mut suite = match self.dialect().map_or_else(|| junit::any(&left), |dialect| dialect.read(&left))
+        {
             Ok(suite) => suite,
             Err(doubt) => return Suite::doubtful(doubt),
         };
         let failing = suite.failing().count();
-        if self.dialect().failures_printed(output) > failing {
+        if self.dialect().is_some_and(|dialect| dialect.failures_printed(output) > failing) {
             suite.doubt = Some(Doubt::Contradicted);
         } else if failing == 0 && !ok && suite.cases().next().is_some() {
             suite.doubt = Some(Doubt::Unexplained);
@@ -144,18 +146,9 @@ impl<'a> Tests<'a> {
         suite
     }
 
-    fn dialect(&self) -> &'static dyn Dialect {
-        match self.command.runner() {
-            Some(Runner::Pytest) => &pytest::Pytest,
-            Some(Runner::Cargo) => &cargo::Cargo,
-            Some(Runner::Nextest) => &nextest::Nextest,
-            Some(Runner::Vitest) => &vitest::Vitest,
-            Some(Runner::Jest) => &jest::Jest,
-            Some(Runner::Node) => &node::Node,
-            Some(Runner::Bun) => &bun::Bun,
-            Some(Runner::Go) => &go::Go,
-            None => &junit::AnyJunit,
-        }
+    /// None for a command that writes JUnit by itself.
+    fn dialect(&self) -> Option<&'static dyn Dialect> {
+        self.command.runner().map(Runner::dialect)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Call, Dialect, Left, cargo, junit};
+use super::{Call, Dialect, Left, Program, cargo, junit};
 use crate::project::Folder;
 use crate::project::folder::join;
 use crate::suite::{Case, Doubt, Suite};
@@ -11,16 +11,31 @@ use crate::tree::split;
 pub(super) struct Nextest;
 
 impl Dialect for Nextest {
+    fn usual_command(&self) -> &'static str {
+        "cargo nextest run"
+    }
+
+    fn is_started_by(&self, program: &Program) -> bool {
+        matches!((program.name, program.verb), ("cargo" | "cargo-nextest", "nextest"))
+    }
+
+    fn fetch(&self) -> Option<&'static str> {
+        Some("cargo fetch")
+    }
+
     fn prepare(&self, call: &mut Call) {
         // Only a passing test's output shows that it ran to its end, and did not just exit 0.
         let path = toml::Value::from(call.path(Call::REPORT));
-        let config = format!("[profile.default.junit]\npath = {path}\nstore-success-output = true\n");
-        call.files.push(("nextest.toml", config));
+        let junit =
+            |profile| format!("[profile.{profile}.junit]\npath = {path}\nstore-success-output = true\n");
+        call.files.push(("nextest.toml", junit("default") + &junit("pawl")));
+        // The project's settings win over a tool's, but a profile's own win over the default one's.
+        call.env.entry("NEXTEST_PROFILE".into()).or_insert("pawl".into());
         call.pass(&["--no-fail-fast", &format!("--tool-config-file=pawl:{}", call.path("nextest.toml"))]);
     }
 
-    fn select(&self, tests: &[&Case]) -> Option<Vec<String>> {
-        cargo::Cargo.select(tests)
+    fn select(&self, call: &mut Call, tests: &[Case]) {
+        cargo::Cargo.select(call, tests);
     }
 
     fn read(&self, left: &Left) -> Result<Suite, Doubt> {
@@ -40,11 +55,8 @@ impl Dialect for Nextest {
             let root = packages.get(package).and_then(|folder| {
                 roots.iter().map(|root| join(folder, root)).find(|root| left.tree.has(root))
             });
-            Case {
-                file: root.and_then(|root| cargo::file_of(&test.name, &root, left.tree)),
-                target: Some(cargo::flag(kind, name)),
-                ..test.case(format!("{}::{}", test.classname, test.name), left.tree)
-            }
+            let case = test.case(format!("{}::{}", test.classname, test.name), left.tree);
+            cargo::locate(case, &test.name, root.as_deref(), Some(&cargo::flag(kind, name)), left.tree)
         })
     }
 }

@@ -1,16 +1,28 @@
 //! Node's own test runner, through its JUnit report. Node 20 does not say which file a test is in.
 
-use super::{Call, Dialect, Left, junit, script_name};
+use super::{Call, Dialect, Left, Program, junit, script_name};
 use crate::suite::{Case, Doubt, Suite};
 
 pub(super) struct Node;
 
 impl Dialect for Node {
+    fn usual_command(&self) -> &'static str {
+        "node --test"
+    }
+
+    fn is_started_by(&self, program: &Program) -> bool {
+        matches!(program.name, "node" | "tsx") && program.arguments.iter().any(|word| word == "--test")
+    }
+
     /// Node takes no flag after a file name, and only the second reporter says why a file did not load.
     fn prepare(&self, call: &mut Call) {
         let report = format!("--test-reporter-destination={}", call.path(Call::REPORT));
-        let flags =
-            ["--test-reporter=junit", &report, "--test-reporter=spec", "--test-reporter-destination=stdout"];
+        let printed = "--test-reporter-destination=stdout";
+        let mut flags = vec!["--test-reporter=junit", &report, "--test-reporter=spec", printed];
+        // Only a lone reporter may go without a destination, and the project's own is now one of three.
+        let words = call.words();
+        let has = |option| words.iter().any(|word| word.split('=').next() == Some(option));
+        flags.extend((has("--test-reporter") && !has("--test-reporter-destination")).then_some(printed));
         call.pass_through("NODE_OPTIONS", &flags);
     }
 

@@ -1,26 +1,52 @@
 //! pytest, through its JUnit report. Tests are named by their node ids.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::junit::{self, Testcase};
-use super::{Call, Dialect, Left};
+use super::{Call, Dialect, Left, Program};
 use crate::project::Folder;
-use crate::suite::{Case, Doubt, Suite};
+use crate::suite::{Case, Doubt, Status, Suite};
+use crate::syntax::listed;
+use crate::tree::ancestors;
+
+/// The usual options that take no value.
+const SWITCHES: &str = "-q -v -vv -x -s -ra --quiet --verbose";
 
 pub(super) struct Pytest;
 
 impl Dialect for Pytest {
+    fn usual_command(&self) -> &'static str {
+        "pytest"
+    }
+
+    fn is_started_by(&self, program: &Program) -> bool {
+        matches!(program.name, "pytest" | "py.test")
+    }
+
     fn prepare(&self, call: &mut Call) {
         let report = format!("--junitxml={}", call.path(Call::REPORT));
         let flags = [&report, "--maxfail=0", "--continue-on-collection-errors", "-rfE", "--tb=short"];
         if call.direct { call.pass(&flags) } else { call.pass_through("PYTEST_ADDOPTS", &flags) }
     }
 
+    /// A folder that the command names would bring in all its other files too.
+    fn select(&self, call: &mut Call, tests: &[Case]) {
+        if call.choose(tests.iter().map(|test| Some(format!("./{}", test.file.as_ref()?)))) {
+            let folders =
+                BTreeSet::from_iter(tests.iter().flat_map(|test| &test.file).flat_map(|f| ancestors(f)));
+            call.drop_words(|before, word| {
+                let is_value = before.starts_with('-') && !before.contains('=') && !listed(SWITCHES, before);
+                let folder = word.trim_start_matches("./").trim_end_matches('/');
+                !is_value && !folder.is_empty() && folders.contains(folder)
+            });
+        }
+    }
+
     fn read(&self, left: &Left) -> Result<Suite, Doubt> {
         // pytest reports a run that a test stopped with `pytest.exit` as if it were whole.
         let stopped = left.output.lines().any(|line| line.starts_with('!') && line.contains(".Exit: "));
         let mut modules = BTreeMap::new();
-        let mut suite = junit::read(left, |test| case(test, left.tree, &mut modules))?;
+        let mut suite = junit::read_into(left, |test| case(test, left.tree, &mut modules), once_each)?;
         suite.partial |= stopped;
         Ok(suite)
     }
@@ -28,8 +54,22 @@ impl Dialect for Pytest {
     fn failures_printed(&self, output: &str) -> usize {
         let summary = output.split_once(" short test summary info ").map_or("", |(_, after)| after);
         let names = summary.lines().filter_map(|line| line.strip_prefix("FAILED ")?.split(" - ").next());
-        std::collections::BTreeSet::from_iter(names.filter(|name| name.contains("::"))).len()
+        BTreeSet::from_iter(names.filter(|name| name.contains("::"))).len()
     }
+}
+
+/// pytest writes a test that fails, and then errs while it is torn down, twice. The failure comes first.
+fn once_each(cases: Vec<Case>) -> Suite {
+    let mut failed = BTreeSet::new();
+    let is_first = |case: &Case| match case.status {
+        Status::Failed => {
+            failed.insert(case.name.clone());
+            true
+        }
+        Status::Errored => !failed.remove(&case.name),
+        Status::Passed | Status::Skipped => true,
+    };
+    cases.into_iter().filter(is_first).collect()
 }
 
 /// `classname` is the file's path with dots, and then any classes. For a file that did not load it is empty.

@@ -72,14 +72,21 @@ def test_odd(n):
     assert n % 2
 @pytest.mark.skip
 def test_later(): pass
+@pytest.fixture
+def leaky():
+    yield
+    raise OSError
+@pytest.mark.parametrize('path', [__file__])
+def test_twice(leaky, path): assert not path
 ";
     let files = [("tests/test_calc.py", calc), ("tests/test_broken.py", "import nothing")];
-    assert_snapshot!(results(json!("pytest -x --color=yes"), &files), @r"
+    assert_snapshot!(results(json!("pytest -x tests --color=yes"), &files), @r"
     Errored tests/test_broken.py (tests/test_broken.py)
     Passed tests/test_calc.py::TestCalc::test_adds (tests/test_calc.py)
     Skipped tests/test_calc.py::test_later (tests/test_calc.py)
     Passed tests/test_calc.py::test_odd[1] (tests/test_calc.py)
     Failed tests/test_calc.py::test_odd[2] (tests/test_calc.py)
+    Failed tests/test_calc.py::test_twice[tests/test_calc.py] (tests/test_calc.py)
     ");
 }
 
@@ -91,7 +98,8 @@ fn a_script_around_the_runner_need_not_hand_on_its_arguments() {
     assert_eq!(results, "Passed test_a.py::test_adds (test_a.py)\n");
 }
 
-const CRATE: [(&str, &str); 5] = [
+const CRATE: [(&str, &str); 6] = [
+    (".config/nextest.toml", "[profile.default.junit]\npath = 'own.xml'"),
     ("Cargo.toml", "[workspace]\nmembers = ['calc']\nresolver = '3'"),
     ("calc/Cargo.toml", "[package]\nname = 'calc'\nedition = '2024'"),
     ("calc/src/lib.rs", "//! ```\n//! assert!(false);\n//! ```\nmod sums;"),
@@ -146,13 +154,13 @@ Skipped test/calc.test.js > later (test/calc.test.js)
 #[test]
 fn vitest() {
     need!(tool("vitest"));
-    assert_eq!(script(json!("vitest --globals"), ""), SCRIPT_RESULTS);
+    assert_eq!(script(json!("vitest --globals --bail 1"), ""), SCRIPT_RESULTS);
 }
 
 #[test]
 fn jest() {
     need!(tool("jest"));
-    assert_eq!(script(json!("jest --runInBand --colors"), ""), SCRIPT_RESULTS);
+    assert_eq!(script(json!("jest --runInBand --colors --bail"), ""), SCRIPT_RESULTS);
 }
 
 #[test]
@@ -160,13 +168,13 @@ fn node() {
     need!(tool("node"));
     let imports = "const { describe, test } = require('node:test')
 const expect = (got) => ({ toBe: (want) => require('node:assert').equal(got, want) })";
-    assert_eq!(script(json!({"runner": "node"}), imports), SCRIPT_RESULTS);
+    assert_eq!(script(json!("node --test --test-reporter=dot"), imports), SCRIPT_RESULTS);
 }
 
 #[test]
 fn bun() {
     need!(tool("bun"));
-    assert_eq!(script(json!({"runner": "bun"}), ""), SCRIPT_RESULTS);
+    assert_eq!(script(json!("bun test --bail"), ""), SCRIPT_RESULTS);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Call, Dialect, Left, junit, most, pattern, script_name};
+use super::{Call, Dialect, Left, Program, junit, most, pattern, script_name};
 use crate::suite::{Case, Doubt, Suite};
 
 static SUMMARY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^ +Tests +(\d+) failed"));
@@ -12,11 +12,24 @@ static SUMMARY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^ +Tests +(\d+)
 pub(super) struct Vitest;
 
 impl Dialect for Vitest {
+    fn usual_command(&self) -> &'static str {
+        "npx vitest run"
+    }
+
+    fn is_started_by(&self, program: &Program) -> bool {
+        program.name == "vitest"
+    }
+
     fn prepare(&self, call: &mut Call) {
         // Outside CI it writes the snapshots that it lacks, and passes.
         call.set("CI", "true");
         let report = format!("--outputFile.junit={}", call.path(Call::REPORT));
+        call.drop_bail();
         call.pass(&["--run", "--reporter=default", "--reporter=junit", &report]);
+        // It refuses an option that is given twice, and a script around it may give this one.
+        if call.direct {
+            call.pass(&["--bail=0"]);
+        }
     }
 
     fn read(&self, left: &Left) -> Result<Suite, Doubt> {

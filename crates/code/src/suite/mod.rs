@@ -5,6 +5,7 @@
 mod check;
 mod measure;
 mod names;
+mod packed;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -108,6 +109,7 @@ impl fmt::Display for Doubt {
 /// What one run of a test command established.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Suite {
+    #[serde(with = "packed")]
     cases: BTreeMap<String, Case>,
     /// A test process ended early, so a test that is absent may still exist.
     pub partial: bool,
@@ -139,6 +141,16 @@ impl Suite {
     /// A run from which nothing can be learnt.
     pub fn doubtful(doubt: Doubt) -> Self {
         Self { doubt: Some(doubt), ..Self::default() }
+    }
+
+    /// The same run, with each result changed.
+    pub(crate) fn map(self, change: impl FnMut(Case) -> Case) -> Self {
+        Self { cases: Self::from_iter(self.cases.into_values().map(change)).cases, ..self }
+    }
+
+    /// How many results there are.
+    pub fn size(&self) -> usize {
+        self.cases.len()
     }
 
     /// Every result, by name.

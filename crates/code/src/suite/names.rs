@@ -24,6 +24,10 @@ pub fn resolve<'a>(given: &str, suite: &'a Suite) -> Vec<&'a Case> {
         return Vec::new();
     }
     let distance = |case: &Case| {
+        // Far cheaper than taking each name apart.
+        if !wanted.iter().all(|word| case.name.contains(word)) {
+            return None;
+        }
         let name = words(&case.name);
         let mut rest = name.iter();
         let at_the_end = name.ends_with(&wanted);
