@@ -104,7 +104,8 @@ mod tests {
             fs::write(at(file), text).unwrap();
             fs::set_permissions(at(file), fs::Permissions::from_mode(0o755)).unwrap();
         };
-        let (interpreter, packages) = (".pyenv/versions/3/bin", ".pyenv/versions/3/lib/python3/site-packages");
+        let (interpreter, packages) =
+            (".pyenv/versions/3/bin", ".pyenv/versions/3/lib/python3/site-packages");
         for file in ["tools/go", "node/bin/node", ".pyenv/shims/python", ".pyenv/version"] {
             install(file, "old");
         }

@@ -179,6 +179,7 @@ fn a_baseline_in_which_nothing_passes_needs_a_named_test() {
     assert_eq!(node(&world, "measure")["fault"], "configuration");
     start(&world, TEST_FIRST, &["tests=true", &format!("code={ADD_CODE}"), r#"named=["old.sh"]"#]).exits(3);
     assert_eq!(node(&world, "check")["outcome"], "passed");
+    assert_eq!(runs(&world), 4, "two baselines, the named test once more, and the check");
 }
 
 #[test]
@@ -250,6 +251,19 @@ fn lint_holds_a_change_back_unless_it_failed_before() {
     edit_then(&world, "echo > value", "writes: code, verify: [tests], attempts: 1", CHECK)
         .exits(3)
         .says("tests fail: sh::tests/old.sh");
+}
+
+#[test]
+fn lint_runs_beside_the_tests() {
+    let world = project(&[]);
+    let meet = |own, other| format!("touch $TALLY/{own}; until [ -f $TALLY/{other} ]; do sleep 0.05; done");
+    let test = json!({"run": meet("test", "lint") + "; sh junit.sh", "timeout": "2m"});
+    configure(
+        &world,
+        json!({"test": test, "lint": {"run": meet("lint", "test"), "timeout": "2m"}}),
+        json!({}),
+    );
+    edit_then(&world, ADD_CODE, "writes: code", CHECK).exits(3).says("1 test, none missing; lint");
 }
 
 #[test]
@@ -343,6 +357,38 @@ fn mutate_names_the_faults_that_no_test_catches() {
 
     configure(&world, json!({"mutate": "! grep -- -1 calc.py"}), json!({}));
     edit_then(&world, edit, "writes: code", &mutate(0.1)).exits(1).says("`mutate` command failed");
+}
+
+/// A Python project whose second test passes only after the first, which counts the runs of the whole suite.
+fn in_order() -> World {
+    let world = python();
+    let tally = world.path("tally/runs");
+    let first =
+        format!("import unused\n\ndef test_first():\n    unused.ready = open({tally:?}, 'a').write('.')\n");
+    world.write("tests/test_a.py", &first);
+    world.write("tests/test_b.py", "import calc, unused\n\ndef test_second():\n    assert unused.ready\n");
+    configure(&world, json!({"test": "pytest -o pythonpath=. tests"}), json!({}));
+    world.commit();
+    world
+}
+
+#[test]
+fn a_test_that_is_plainly_broken_does_not_cost_a_second_whole_suite() {
+    need!(tool("pytest"));
+    let world = in_order();
+    edit_then(&world, "echo 'sign = abs' >> calc.py", "writes: code", CHECK)
+        .exits(1)
+        .says("1 test newly failing");
+    assert_eq!(runs(&world), 2, "the baseline and the check");
+}
+
+#[test]
+fn a_test_that_fails_without_the_others_catches_no_fault() {
+    need!(tool("pytest"));
+    let mutate = "{do: mutate, next: {killed: end.accepted, survived: end.rejected}}";
+    edit_then(&in_order(), "echo 'LIMIT = 5' >> calc.py", "writes: code", mutate)
+        .exits(1)
+        .says("caught 0 of 1");
 }
 
 #[test]

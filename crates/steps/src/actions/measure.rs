@@ -1,5 +1,7 @@
 //! `do: measure`: runs the tester's tree, without the implementation, and locks the tests that fail on it twice.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use pawl_code::runners::{Tests, source_of};
 use pawl_code::suite::{Measured, Measurement, Suite, resolve};
 use pawl_core::Done;
@@ -92,10 +94,14 @@ fn measure(
     if none_passes(&baseline.suite) && measurement.named(&baseline.suite).next().is_none() {
         return Err(unusable(&baseline, "no test passes"));
     }
-    let ran = bench.run(rev, part, "test")?;
-    if rev.tree != scope.base.tree {
+    // Where the tester only named tests, the baseline is the first run.
+    let ran = if rev.tree == scope.base.tree {
+        baseline.clone()
+    } else {
+        let ran = bench.run(rev, part, "test")?;
         bench.keep(rev, part, "test", &ran)?;
-    }
+        ran
+    };
     let mut measured = measurement.judge(&ran.suite);
     if let Measured::Red(red) = &measured {
         let only = red.iter().filter_map(|name| ran.suite.get(name)).collect();
@@ -156,17 +162,26 @@ fn revisions(
     let mut notices: Vec<String> = cx.io.kept(Shelf::Cache, &key(old))?.unwrap_or_default();
     let delta = bench.delta(&old.measured, &new.measured)?;
     let (mut dropped, mut changed) = (Vec::new(), Vec::new());
+    let (locked, paths) = (BTreeSet::from_iter(&new.tests), BTreeSet::from_iter(delta.paths()));
+    // The cases of one function share its source.
+    let mut verdicts = BTreeMap::new();
     for name in &old.tests {
         let file =
             parts.iter().find_map(|part| part.ran.suite.get(name)).and_then(|case| case.file.as_deref());
-        let edited = |path: &str| -> Result<bool, Error> {
+        let mut edited = |path: &str| -> Result<bool, Error> {
+            let function = name.split_once('[').filter(|_| path.ends_with(".py")).map_or(&**name, |it| it.0);
+            if let Some(verdict) = verdicts.get(function) {
+                return Ok(*verdict);
+            }
             let (before, after) = (bench.text(&old.measured, path)?, bench.text(&new.measured, path)?);
-            Ok(source_of(path, &before, name)
-                .is_none_or(|source| Some(source) != source_of(path, &after, name)))
+            let source = source_of(path, &before, name);
+            Ok(*verdicts
+                .entry(function)
+                .or_insert(source.is_none() || source != source_of(path, &after, name)))
         };
         match file {
-            _ if !new.tests.contains(name) => dropped.push(name.as_str()),
-            Some(file) if !delta.paths().any(|path| path == file) || !edited(file)? => {}
+            _ if !locked.contains(name) => dropped.push(name.as_str()),
+            Some(file) if !paths.contains(file) || !edited(file)? => {}
             None if delta.tests().is_empty() => {}
             Some(_) | None => changed.push(name.as_str()),
         }

@@ -6,7 +6,7 @@ use pawl_code::runners::Tests;
 use pawl_code::suite::{Case, Doubt, Status};
 use pawl_code::{Mutant, mutants};
 use pawl_core::{Done, FaultKind};
-use pawl_evidence::{Purpose, Rev};
+use pawl_evidence::{Purpose, Rev, Scope};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -24,11 +24,42 @@ struct With {
     min: Option<f64>,
 }
 
-/// A part's tests, how they end without a fault, and those of them that the change can reach.
+/// A part's tests, and how they end without a fault.
 struct Judge<'a> {
     tests: Tests<'a>,
     sound: Ran,
-    only: Vec<Case>,
+    /// The tests to try on a fault, one set after another. An empty set is the whole suite.
+    sets: Vec<Vec<Case>>,
+}
+
+impl Judge<'_> {
+    /// Picks the oracle, which is small and catches most faults, and then all that the change can reach.
+    fn choose_sets(&mut self, bench: &Bench, scope: &Scope, delta: &Delta) -> Result<(), Error> {
+        let whole = &self.sound.suite;
+        let oracle = scope.oracle.iter().flat_map(|oracle| &oracle.tests).filter_map(|name| whole.get(name));
+        let (oracle, reached) = (Vec::from_iter(oracle.cloned()), delta.selection(whole));
+        self.sets = match [self.size_alone(bench, scope, &oracle)?, self.size_alone(bench, scope, &reached)?]
+        {
+            [Some(few), Some(more)] if few < more => vec![oracle, reached],
+            [_, Some(_)] => vec![reached],
+            [Some(_), None] => vec![oracle, Vec::new()],
+            [None, None] => vec![Vec::new()],
+        };
+        Ok(())
+    }
+
+    /// How many tests run when these are asked for, if that is not all and they pass without the others.
+    /// One that fails on its own would seem to catch every fault.
+    fn size_alone(&self, bench: &Bench, scope: &Scope, set: &[Case]) -> Result<Option<usize>, Error> {
+        let (only, whole) = (Vec::from_iter(set), &self.sound.suite);
+        if !self.tests.can_select(&only) {
+            return Ok(None);
+        }
+        let scratch = Scratch { why: "with no fault", only, ..Scratch::default() };
+        let run = bench.run_scratch(&scope.head, self.tests.part, "test", &scratch)?.suite;
+        let passes = run.failing().all(|case| whole.failed(&case.name));
+        Ok(Some(run.size()).filter(|size| passes && (1..whole.size()).contains(size)))
+    }
 }
 
 /// A fault, and the file that it goes into.
@@ -66,11 +97,14 @@ pub(crate) fn perform(cx: &Context) -> Result<Done, Error> {
             );
         } else if let Some(tests) = Tests::of(part) {
             let sound = bench.baseline(&scope.head, part, "test")?;
-            judges.push(Judge { tests, only: delta.selection(&sound.suite), sound });
+            judges.push(Judge { tests, sound, sets: Vec::new() });
         }
     }
     let (mut killed, mut survivors) = (0, Vec::new());
     let faults = if judges.is_empty() { Vec::new() } else { faults(&delta) };
+    if !faults.is_empty() {
+        judges.iter_mut().try_for_each(|judge| judge.choose_sets(&bench, scope, &delta))?;
+    }
     for (index, fault) in faults.iter().enumerate() {
         match fate(
             &bench,
@@ -135,7 +169,9 @@ fn faults<'a>(delta: &'a Delta) -> Vec<Fault<'a>> {
 }
 
 fn fate(bench: &Bench, head: &Rev, judges: &[Judge], fault: &Fault, why: &str) -> Result<Fate, Error> {
-    for Judge { tests, sound, only } in judges {
+    for (Judge { tests, sound, .. }, only) in
+        judges.iter().flat_map(|it| it.sets.iter().map(move |set| (it, set)))
+    {
         let scratch = Scratch {
             why,
             files: [(fault.path.to_owned(), fault.mutant.apply(fault.text))].into(),

@@ -6,7 +6,7 @@ use pawl_code::suite::{Doubt, Suite};
 use pawl_evidence::Rev;
 
 use super::wording::{some_of, tail};
-use super::{Bench, CHECKS, Ran};
+use super::{Bench, Ran, launch};
 use crate::Error;
 use crate::text::counted;
 
@@ -17,19 +17,24 @@ impl Bench<'_> {
     pub(crate) fn take_baseline(&self, base: &Rev) -> Result<Vec<String>, Error> {
         let mut notes = Vec::new();
         for part in self.project().parts() {
-            for name in CHECKS.into_iter().filter(|name| part.commands.get(name).is_some()) {
-                let ran = match self.kept(base, part, name)? {
-                    Some(kept) if kept.is_clean() && !self.setup.fresh => kept,
-                    _ => self.run_as_baseline(base, part, name)?,
-                };
-                notes.extend(blemishes(&part.label(name), &ran));
-            }
+            let taken = Self::each_check(part, |name| match self.kept(base, part, name)? {
+                Some(kept) if kept.is_clean() && !self.setup.fresh => Ok(kept),
+                _ => self.run_as_baseline(base, part, name),
+            })?;
+            notes.extend(taken.iter().flat_map(|(name, ran)| blemishes(&part.label(name), ran)));
         }
         Ok(notes)
     }
 
     /// The baseline of one command.
     pub(crate) fn baseline(&self, base: &Rev, part: Part, name: &str) -> Result<Ran, Error> {
+        if let Some(kept) = self.kept(base, part, name)? {
+            return Ok(kept);
+        }
+        // Items that start from one tree all want it at once, and one run of it will do.
+        let what =
+            format!("the baseline of `{}` in {}", part.label(name), self.workspace.repo.root().display());
+        let _turn = launch::hold(self.steps, &[what], self.io)?;
         self.kept(base, part, name)?.map_or_else(|| self.run_as_baseline(base, part, name), Ok)
     }
 

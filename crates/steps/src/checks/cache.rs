@@ -32,7 +32,9 @@ pub(super) fn environment(workspace: &Workspace) -> Result<Digest, Error> {
     }
     folders.retain(|folder| folder.is_absolute());
     let variables = Vec::from_iter(project.sandbox.env.iter().map(|name| env::var(name).ok()));
-    Ok(Digest::of(json!([workspace.environment()?, pawl_sandbox::installed(&folders), variables]).to_string()))
+    Ok(Digest::of(
+        json!([workspace.environment()?, pawl_sandbox::installed(&folders), variables]).to_string(),
+    ))
 }
 
 impl Bench<'_> {

@@ -16,6 +16,7 @@ use crate::Error;
 pub(crate) struct Delta<'a> {
     bench: &'a Bench<'a>,
     to: Rev,
+    /// By path.
     changes: Vec<(Change, Classified)>,
     /// The test files that they reach, or None for all. Reading the imports is left until it matters.
     impact: OnceCell<Option<Vec<String>>>,
@@ -26,7 +27,8 @@ impl Bench<'_> {
         let mirror = &self.workspace.mirror;
         let changes = if from.tree == to.tree { Vec::new() } else { mirror.changes(from, to)? };
         let classified = mirror.with_tree(from, |before| gate::parts(&changes, before, &self.layout))?;
-        let changes = changes.into_iter().zip(classified).collect();
+        let mut changes = Vec::from_iter(changes.into_iter().zip(classified));
+        changes.sort_by(|(a, _), (b, _)| a.path.cmp(&b.path));
         Ok(Delta { bench: self, to: to.clone(), changes, impact: OnceCell::new() })
     }
 }
@@ -76,7 +78,7 @@ impl Delta<'_> {
     /// Whether the tests in that file could come out differently.
     pub(super) fn reaches_file(&self, file: &str) -> bool {
         self.impact().is_none_or(|files| files.binary_search_by(|reached| reached.as_str().cmp(file)).is_ok())
-            || self.paths().any(|path| path == file)
+            || self.changes.binary_search_by(|(change, _)| change.path.as_str().cmp(file)).is_ok()
     }
 
     /// Stand-ins for the files of `known`'s part whose tests the changes reach. Empty means all of them.

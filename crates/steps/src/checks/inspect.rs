@@ -150,6 +150,10 @@ impl Bench<'_> {
             baseline::usable(part, name, ran)?;
         }
         let (inside, within) = side(part, name, within)?;
+        if inside.passed {
+            // It is the baseline of a run that starts from these files.
+            self.keep(rev, part, name, &within)?;
+        }
         let (outside, without) = side(part, name, self.run_outside(part, name))?;
         let label = part.label(name);
         let mut lost = Vec::new();
@@ -158,13 +162,14 @@ impl Bench<'_> {
         {
             lost.push((label.clone(), inside.fault.clone().unwrap_or(within.log)));
         } else {
+            let unloaded = within.suite.failing().filter(|case| case.is_whole_file());
+            let unloaded = BTreeMap::from_iter(unloaded.map(|case| (&case.file, case)));
             for case in without
                 .suite
                 .cases()
                 .filter(|case| without.suite.passed(&case.name) && !within.suite.passed(&case.name))
             {
-                let its_file =
-                    within.suite.failing().find(|other| other.is_whole_file() && other.file == case.file);
+                let its_file = unloaded.get(&case.file).copied();
                 let said = within.suite.get(&case.name).or(its_file).map(|case| case.message.clone());
                 lost.push((case.name.clone(), said.unwrap_or_default()));
             }
@@ -174,9 +179,9 @@ impl Bench<'_> {
             files: &self.workspace.mirror.files(rev)?,
             label: &label,
         };
-        let mut differences = BTreeMap::new();
+        let (mut differences, mut fixes) = (BTreeMap::new(), BTreeMap::new());
         for (test, message) in lost {
-            let fix = clues.fix(&message);
+            let fix: &String = fixes.entry(message.clone()).or_insert_with(|| clues.fix(&message));
             let new = || Difference {
                 tests: Vec::new(),
                 message: tail(&message).trim_start_matches('\n').into(),

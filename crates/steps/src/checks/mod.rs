@@ -15,19 +15,18 @@ mod trust;
 mod verify;
 pub(crate) mod wording;
 
-use std::collections::BTreeMap;
-use std::fs;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fs, panic, thread};
 
 use pawl_code::gate::Layout;
 use pawl_code::project::{Folder, Part};
-use pawl_code::runners::{Tests, plain};
+use pawl_code::runners::{Runner, Tests, plain};
 use pawl_code::suite::{Case, Doubt, Suite};
 use pawl_code::{Checkout, Project, Workspace};
 use pawl_evidence::{Digest, Purpose, Receipt, Record, Rev};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 pub(crate) use baseline::{none_passes, unusable};
 pub(crate) use delta::Delta;
@@ -112,6 +111,30 @@ impl<'a> Bench<'a> {
         self.run_scratch(rev, part, name, &Scratch::default())
     }
 
+    /// Calls `run` with the name of each check that a part has, and gives the results, cheapest first.
+    ///
+    /// The tests run beside the others, unless each would have to build the code in a checkout of its own.
+    fn each_check<T: Send>(
+        part: Part,
+        run: impl Fn(&'static str) -> Result<T, Error> + Sync,
+    ) -> Result<Vec<(&'static str, T)>, Error> {
+        let names = Vec::from_iter(CHECKS.into_iter().filter(|name| part.commands.get(name).is_some()));
+        let in_turn = |names: &[&'static str]| -> Result<Vec<_>, Error> {
+            names.iter().map(|&name| Ok((name, run(name)?))).collect()
+        };
+        let builds = part.commands.get("test").and_then(|test| test.runner()).is_some_and(Runner::builds);
+        let ([others @ .., "test"], false, 2..) = (&names[..], builds, names.len()) else {
+            return in_turn(&names);
+        };
+        thread::scope(|scope| {
+            let beside = scope.spawn(|| in_turn(others));
+            let tests = run("test");
+            let mut all = beside.join().unwrap_or_else(|cause| panic::resume_unwind(cause))?;
+            all.push(("test", tests?));
+            Ok(all)
+        })
+    }
+
     pub(crate) fn run_scratch(
         &self,
         rev: &Rev,
@@ -166,9 +189,9 @@ impl<'a> Bench<'a> {
 
     /// Code under test could otherwise weaken a test just before it runs, and put it back afterwards.
     fn watch_for_rewriting(&self, checkout: &Checkout, suite: &mut Suite) -> Result<(), Error> {
-        let holds_tests = |file: &String| suite.cases().any(|case| case.file.as_ref() == Some(file));
-        let files = checkout.rewritten()?.into_iter();
-        suite.rewritten = files.filter(|file| self.layout.is_test_file(file) || holds_tests(file)).collect();
+        let with_tests = BTreeSet::from_iter(suite.cases().filter_map(|case| case.file.as_ref()));
+        let is_of_tests = |file: &String| self.layout.is_test_file(file) || with_tests.contains(file);
+        suite.rewritten = checkout.rewritten()?.into_iter().filter(is_of_tests).collect();
         Ok(())
     }
 
@@ -225,7 +248,8 @@ impl<'a> Bench<'a> {
     ) -> Result<Record, Error> {
         let has_tests = ran.suite.cases().next().is_some();
         let results = || {
-            self.io.attach(&format!("{label}.json"), &json!(Vec::from_iter(ran.suite.cases())).to_string())
+            let cases = serde_json::to_string(&Vec::from_iter(ran.suite.cases())).map_err(Error::internal)?;
+            self.io.attach(&format!("{label}.json"), &cases)
         };
         Ok(Record::Receipt(Receipt {
             tree: rev.tree.clone(),

@@ -120,13 +120,14 @@ impl Bench<'_> {
             host.file = expected.edits.by_tester.iter().find(declares).cloned();
         }
         // An old test too, against code that silences only the tests that it knows it has broken.
+        let files = BTreeSet::from_iter(hosts.iter().map(|host| &host.file));
         let is_near = |case: &&Case| match (&case.file, hosts.is_empty()) {
             (Some(file), true) => delta.reaches_file(file),
-            (Some(_), false) => hosts.iter().any(|host| host.file == case.file),
+            (Some(_), false) => files.contains(&case.file),
             (None, _) => false,
         };
-        let is_old =
-            |case: &&Case| expected.baseline.passed(&case.name) && !expected.oracle.contains(&case.name);
+        let oracle = BTreeSet::from_iter(expected.oracle);
+        let is_old = |case: &&Case| expected.baseline.passed(&case.name) && !oracle.contains(&case.name);
         let old = run.cases().filter(is_old).find(is_near).cloned();
         hosts.extend(old);
         let mut seen = BTreeSet::new();

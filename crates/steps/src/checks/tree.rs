@@ -4,12 +4,12 @@ use pawl_code::project::Part;
 use pawl_code::runners::Tests;
 use pawl_code::suite::{Edits, Expected, Findings, Suite};
 use pawl_core::Done;
-use pawl_evidence::{Counts, Purpose, Record, Scope};
+use pawl_evidence::{Counts, Purpose, Record, Rev, Scope};
 use serde_json::json;
 
 use super::baseline::{blemishes, none_passes, unusable};
 use super::wording::{excerpt, failures, listed, some_of};
-use super::{Bench, Delta, Ran};
+use super::{Bench, Delta, Ran, Scratch};
 use crate::Error;
 use crate::change::credentials;
 use crate::text::counted;
@@ -58,17 +58,23 @@ impl Bench<'_> {
             if !delta.reaches(part) && oracle.is_empty() {
                 continue;
             }
-            for name in ["typecheck", "lint"].into_iter().filter(|name| part.commands.get(name).is_some()) {
-                self.check_command(scope, part, name, &mut tally)?;
-            }
-            let Some(tests) = Tests::of(part) else { continue };
-            let baseline = self.baseline(&scope.base, part, "test")?;
-            let measured = self.measured(scope, part)?;
             let (oracle, delivered, edits) = (&oracle, &delivered, &edits);
+            let baseline = Tests::of(part).map(|_| self.baseline(&scope.base, part, "test")).transpose()?;
+            let baseline = baseline.unwrap_or_default();
+            let measured = self.measured(scope, part)?;
             let expected =
                 Expected { baseline: &baseline.suite, measured: measured.as_ref(), oracle, delivered, edits };
+            let mut runs = Self::each_check(part, |name| match name {
+                "test" => self.run_tests_unless_passed(&scope.head, part, &expected),
+                _ => self.run_unless_passed(&scope.head, part, name),
+            })?;
+            let tested = runs.pop_if(|(name, _)| *name == "test");
+            for (name, ran) in runs {
+                self.check_command(scope, part, name, &ran, &mut tally)?;
+            }
+            let Some((tests, (_, ran))) = Tests::of(part).zip(tested) else { continue };
             tally.notices.extend(blemishes(&part.label("test"), &baseline));
-            let run = self.check_tests(scope, tests, &expected, &delta, &mut tally)?;
+            let run = self.check_tests(scope, tests, ran, &expected, &delta, &mut tally)?;
             if oracle.is_empty() && none_passes(&baseline.suite) && none_passes(&run) {
                 return Err(unusable(&baseline, "no test passes"));
             }
@@ -84,7 +90,7 @@ impl Bench<'_> {
 
     /// The run of the tester's tree, where there is one that showed anything.
     fn measured(&self, scope: &Scope, part: Part) -> Result<Option<Suite>, Error> {
-        let Some(rev) = &scope.tests else { return Ok(None) };
+        let (Some(rev), Some(_)) = (&scope.tests, Tests::of(part)) else { return Ok(None) };
         let ran = match self.kept(rev, part, "test")? {
             Some(kept) => kept,
             None if !self.delta(&scope.base, rev)?.reaches(part) => return Ok(None),
@@ -110,8 +116,14 @@ impl Bench<'_> {
         })
     }
 
-    fn check_command(&self, scope: &Scope, part: Part, name: &str, tally: &mut Tally) -> Result<(), Error> {
-        let ran = self.run_unless_passed(&scope.head, part, name)?;
+    fn check_command(
+        &self,
+        scope: &Scope,
+        part: Part,
+        name: &str,
+        ran: &Ran,
+        tally: &mut Tally,
+    ) -> Result<(), Error> {
         let label = part.label(name);
         let mut passed = ran.is_clean();
         if passed {
@@ -123,7 +135,44 @@ impl Bench<'_> {
             tally.notices.push(format!("`{label}` fails, as it did before any change"));
             tally.findings.excused.push(label);
         }
-        tally.evidence.push(self.receipt(&scope.head, Purpose::Check, &part.label(name), &ran, passed)?);
+        tally.evidence.push(self.receipt(&scope.head, Purpose::Check, &part.label(name), ran, passed)?);
+        Ok(())
+    }
+
+    fn run_tests_unless_passed(&self, head: &Rev, part: Part, expected: &Expected) -> Result<Ran, Error> {
+        let passes = |ran: &Ran| expected.judge(&ran.suite).passed();
+        if let Some(kept) = self.kept(head, part, "test")?.filter(passes) {
+            return Ok(kept);
+        }
+        let ran = self.run(head, part, "test")?;
+        if passes(&ran) {
+            self.keep(head, part, "test", &ran)?;
+        }
+        Ok(ran)
+    }
+
+    /// Forgives the tests that broke in `first` by chance.
+    ///
+    /// A few tests that fail again settle it quickly. That they pass is believed only of the whole suite, since
+    /// it may be another test that breaks them.
+    fn second_chance(
+        &self,
+        head: &Rev,
+        tests: Tests,
+        first: &Suite,
+        expected: &Expected,
+        findings: &mut Findings,
+    ) -> Result<(), Error> {
+        let only = findings.broke.iter().filter_map(|name| first.get(name)).collect();
+        let again = Scratch { why: "again", only, ..Scratch::default() };
+        let mut again = self.run_scratch(head, tests.part, "test", &again)?;
+        if again.suite.size() < first.size() {
+            if findings.broke.iter().any(|name| again.suite.failed(name)) {
+                return Ok(());
+            }
+            again = self.run(head, tests.part, "test")?;
+        }
+        findings.forgive(&again.suite, &expected.judge(&again.suite));
         Ok(())
     }
 
@@ -131,17 +180,12 @@ impl Bench<'_> {
         &self,
         scope: &Scope,
         tests: Tests,
+        ran: Ran,
         expected: &Expected,
         delta: &Delta,
         tally: &mut Tally,
     ) -> Result<Suite, Error> {
         let (head, part) = (&scope.head, tests.part);
-        let kept = self.kept(head, part, "test")?.filter(|kept| expected.judge(&kept.suite).passed());
-        let is_kept = kept.is_some();
-        let ran = match kept {
-            Some(kept) => kept,
-            None => self.run(head, part, "test")?,
-        };
         if expected.baseline.is_empty()
             && expected.oracle.is_empty()
             && ran.suite.is_empty()
@@ -152,10 +196,7 @@ impl Bench<'_> {
         }
         let mut findings = expected.judge(&ran.suite);
         if findings.may_be_flaky() {
-            let again = self.run(head, part, "test")?.suite;
-            findings.forgive(&again, &expected.judge(&again));
-        } else if findings.passed() && !is_kept {
-            self.keep(head, part, "test", &ran)?;
+            self.second_chance(head, tests, &ran.suite, expected, &mut findings)?;
         }
         let before = tally.problems.len();
         tally.problems.extend(problems(&findings, &ran));

@@ -1,5 +1,7 @@
 //! The write gate's last stage: the checks that a node lists, run on its draft.
 
+use std::collections::BTreeSet;
+
 use pawl_code::runners::Tests;
 use pawl_code::suite::Doubt;
 use pawl_evidence::{Rev, Scope};
@@ -55,9 +57,9 @@ impl Bench<'_> {
         if let Some(doubt) = ran.suite.new_doubt(&baseline).filter(is_fair) {
             return Ok(Some(format!("{doubt}\n{}", excerpt(&ran.log))));
         }
-        let oracle = Vec::from_iter(scope.oracle.iter().flat_map(|oracle| &oracle.tests));
+        let oracle = BTreeSet::from_iter(scope.oracle.iter().flat_map(|oracle| &oracle.tests));
         let failing = ran.suite.failing().map(|case| case.name.clone());
-        let broke = Vec::from_iter(failing.filter(|name| !baseline.failed(name) || oracle.contains(&name)));
+        let broke = Vec::from_iter(failing.filter(|name| !baseline.failed(name) || oracle.contains(name)));
         Ok((!broke.is_empty()).then(|| {
             format!("tests fail: {}\n{}", some_of(&broke), failures("In detail", &broke, &ran.suite))
         }))

@@ -31,11 +31,14 @@ pub(crate) fn tail(log: &str) -> String {
     last.iter().map(|line| format!("\n  {}", cut(line, 300).replace('\n', " "))).collect()
 }
 
-/// A command's output, without what cargo says of each crate that it builds.
+/// How the lines start in which cargo, npm and yarn speak of their own doings.
+const CHATTER: [&str; 6] =
+    ["   Compiling ", "    Checking ", "npm warn ", "npm notice", "warning package.json: ", "info Visit "];
+
+/// A command's output, without what its launcher says of itself.
 pub(crate) fn excerpt(log: &str) -> String {
-    let progress =
-        |line: &&str| ["   Compiling ", "    Checking "].iter().any(|start| line.starts_with(start));
-    cut(Vec::from_iter(log.lines().filter(|line| !progress(line))).join("\n").trim_end(), EXCERPT).into()
+    let lines = log.lines().filter(|line| !CHATTER.iter().any(|start| line.starts_with(start)));
+    cut(Vec::from_iter(lines).join("\n").trim_end(), EXCERPT).into()
 }
 
 /// Why each of the first few `tests` failed in `run`, and the names of the rest.
