@@ -1,13 +1,18 @@
 //! What can be wrong with a binding before it is called.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
+
+use crate::bindings::{self, Target};
 
 /// A binding that cannot be used as it stands.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("`{0}` is not a binding")]
     UnknownBinding(String),
+    #[error("`{0}` is neither a binding nor a setting")]
+    UnknownKey(String),
     #[error("{0}")]
     Invalid(String),
     #[error("`{binding}` cannot enforce `{setting}`")]
@@ -44,9 +49,14 @@ impl Error {
     pub fn hint(&self) -> Option<String> {
         Some(match self {
             Self::UnknownBinding(_) => {
-                "Use claude-code[:MODEL], codex[:MODEL], anthropic:MODEL, openai:MODEL, \
-                                        acp:COMMAND, command:COMMAND or script:FILE"
-                    .into()
+                let typed = bindings::all().into_iter().filter(|binding| binding.target != Target::Function);
+                format!("Use one of: {}", typed.map(|binding| binding.form()).collect::<Vec<_>>().join(", "))
+            }
+            Self::UnknownKey(_) => {
+                let (all, mut keys) = (bindings::all(), Vec::new());
+                let settings = all.iter().flat_map(|binding| binding.settings.iter().copied());
+                keys.extend(all.iter().map(|binding| binding.name).chain(BTreeSet::from_iter(settings)));
+                format!("Use one of: {}", keys.join(", "))
             }
             Self::Unsupported { .. } => "Remove that setting, or choose another binding".into(),
             Self::Unpriced(_) => "Give the binding a `price`, or set a `tokens` budget instead".into(),

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::spec::Source;
+use crate::spec::{Source, Subject};
 use crate::{Error, Machine, Needs, Script, Spec};
 
 const DEFAULT: &str = "default";
@@ -94,7 +94,7 @@ impl Roles {
         let uses_default = roles.iter().any(|role| !self.bindings.contains_key(*role));
         for (role, spec) in &mut self.bindings {
             let is_used = roles.contains(&role.as_str()) || (uses_default && role == DEFAULT);
-            if let (Some(Source::File(path)), true) = (&spec.fields.script, is_used) {
+            if let (Subject::Script(Source::File(path)), true) = (&spec.subject, is_used) {
                 let path = Path::new(&machine.expand(path)).to_owned();
                 *spec = Spec::scripted(read_script(&path).map_err(|cause| Error::Script { path, cause })?);
             }

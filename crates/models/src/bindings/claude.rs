@@ -15,7 +15,8 @@ use crate::call::{Call, Meter};
 use crate::login::Recipe;
 use crate::{Error, Event, Failure, Usage};
 
-pub(super) static BINDING: Binding = Binding {
+inventory::submit!(&BINDING);
+static BINDING: Binding = Binding {
     settings: &["url", "key_env", "effort", "headers", "price", "max_tokens", "program", "read", "env"],
     efforts: http::ANTHROPIC.efforts,
     program: "claude",

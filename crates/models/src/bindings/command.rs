@@ -8,7 +8,8 @@ use super::{Binding, Conversation, Message, Opened, Target};
 use crate::call::{Call, Meter};
 use crate::{Failure, Request, Usage};
 
-pub(super) static BINDING: Binding = Binding {
+inventory::submit!(&BINDING);
+static BINDING: Binding = Binding {
     settings: &["key_env", "price", "read", "env"],
     reports_cost: true,
     ..Binding::new("command", Target::Program, open)

@@ -11,11 +11,12 @@ use super::{Binding, Conversation, Message, Opened, Target};
 use crate::call::{Call, Meter};
 use crate::{Error, Failure, Machine, Request, Spec};
 
-pub(super) static BINDING: Binding = Binding {
+inventory::submit!(&BINDING);
+static BINDING: Binding = Binding {
     settings: &["price"],
     reports_cost: true,
     preflight: |spec, machine| find(spec, machine).map(drop),
-    ..Binding::new("custom", Target::Model, open)
+    ..Binding::new("custom", Target::Function, open)
 };
 
 /// What a custom binding is asked.

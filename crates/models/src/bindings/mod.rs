@@ -1,4 +1,6 @@
 //! The bindings, each a [`Binding`] that opens a [`Conversation`]. All that they share is in `call`.
+//!
+//! A binding submits itself to the inventory, so its `mod` line is all that names it.
 
 mod acp;
 mod claude;
@@ -17,16 +19,14 @@ use crate::call::{Call, Meter};
 use crate::login::Recipe;
 use crate::{Error, Failure, Machine, Spec};
 
-pub(crate) static ALL: [&Binding; 8] = [
-    &claude::BINDING,
-    &codex::BINDING,
-    &acp::BINDING,
-    &http::ANTHROPIC,
-    &http::OPENAI,
-    &command::BINDING,
-    &script::BINDING,
-    &custom::BINDING,
-];
+inventory::collect!(&'static Binding);
+
+/// Every binding, by name.
+pub(crate) fn all() -> Vec<&'static Binding> {
+    let mut all: Vec<_> = inventory::iter::<&Binding>().copied().collect();
+    all.sort_by_key(|binding| binding.name);
+    all
+}
 
 /// One way of reaching a model.
 #[derive(Debug)]
@@ -51,6 +51,22 @@ pub(crate) struct Binding {
 }
 
 impl Binding {
+    pub(crate) fn named(name: &str) -> Option<&'static Self> {
+        all().into_iter().find(|binding| binding.name == name)
+    }
+
+    /// How it is written, such as `codex[:MODEL]`.
+    pub(crate) fn form(&self) -> String {
+        let subject = match self.target {
+            Target::OptionalModel => "[:MODEL]",
+            Target::Model => ":MODEL",
+            Target::Function => ":NAME",
+            Target::Program => ":COMMAND",
+            Target::File => ":FILE",
+        };
+        format!("{}{subject}", self.name)
+    }
+
     /// A binding with no settings, key or login, for others to build on.
     const fn new(name: &'static str, target: Target, open: for<'a> fn(&'a Call<'a>) -> Opened<'a>) -> Self {
         Self {
@@ -88,11 +104,13 @@ fn is_signed_in(spec: &Spec, machine: &Machine) -> Result<(), Error> {
 
 pub(crate) type Opened<'a> = Result<Box<dyn Conversation + 'a>, Failure>;
 
-/// What follows a binding's name.
-#[derive(Clone, Copy, Debug)]
+/// The kind of thing that follows a binding's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Target {
     OptionalModel,
     Model,
+    /// One that the embedding program has registered.
+    Function,
     Program,
     File,
 }

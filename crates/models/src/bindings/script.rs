@@ -16,9 +16,10 @@ use serde_json::{Value, json};
 use super::state::place;
 use super::{Binding, Conversation, Message, Opened, Target};
 use crate::call::{Call, Meter};
-use crate::spec::Source;
+use crate::spec::{Source, Subject};
 use crate::{Error, Failure, Kind, Request, Usage};
 
+inventory::submit!(&BINDING);
 pub(crate) static BINDING: Binding = Binding {
     reports_cost: true,
     subagents: true,
@@ -182,9 +183,9 @@ struct Scripted<'a> {
 
 fn open<'a>(call: &'a Call<'a>) -> Opened<'a> {
     let request = call.request;
-    let turn = match &call.spec.fields.script {
-        Some(Source::Pinned(script)) => script.turn(request),
-        Some(Source::File(_)) | None => None,
+    let turn = match &call.spec.subject {
+        Subject::Script(Source::Pinned(script)) => script.turn(request),
+        Subject::Script(Source::File(_)) | Subject::Name(_) | Subject::Program(_) => None,
     };
     let turn = turn
         .ok_or_else(|| Failure::Configuration(format!("the script has no answer for `{}`", request.path)))?;

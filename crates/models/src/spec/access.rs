@@ -8,6 +8,7 @@ use std::time::UNIX_EPOCH;
 use serde_json::{Value, json};
 
 use super::Spec;
+use crate::bindings::Target;
 use crate::{Error, Machine};
 
 /// A header or variable whose name has one of these in it is taken to hold a secret.
@@ -104,7 +105,7 @@ impl Spec {
     /// Changes whenever this binding might answer differently: with its settings, its endpoint, its
     /// program, or a file that its arguments name.
     pub fn fingerprint(&self, machine: &Machine) -> Value {
-        let this_program = self.fields.custom.as_ref().and_then(|_| std::env::current_exe().ok());
+        let this_program = std::env::current_exe().ok().filter(|_| self.binding.target == Target::Function);
         let files = self.program(machine).ok().or(this_program).into_iter().chain(self.named_files(machine));
         let mut env = self.env(machine).unwrap_or_default();
         env.retain(|name, _| !is_secret(name));

@@ -6,33 +6,20 @@ use std::sync::Arc;
 
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::Value;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Map, Value};
 
 use super::Spec;
+use crate::bindings::{self, Binding, Target};
 use crate::{Error, Script};
 
-/// Every key that a binding's map can have.
+/// Every setting that a binding can have.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub(crate) struct Fields {
-    #[serde(rename = "claude-code", deserialize_with = "model", skip_serializing_if = "Option::is_none")]
-    pub(crate) claude_code: Option<String>,
-    #[serde(deserialize_with = "model", skip_serializing_if = "Option::is_none")]
-    pub(crate) codex: Option<String>,
-    #[serde(deserialize_with = "model", skip_serializing_if = "Option::is_none")]
-    pub(crate) anthropic: Option<String>,
-    #[serde(deserialize_with = "model", skip_serializing_if = "Option::is_none")]
-    pub(crate) openai: Option<String>,
-    #[serde(deserialize_with = "argv", skip_serializing_if = "Option::is_none")]
-    pub(crate) acp: Option<Vec<String>>,
-    #[serde(deserialize_with = "argv", skip_serializing_if = "Option::is_none")]
-    pub(crate) command: Option<Vec<String>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) script: Option<Source>,
-    #[serde(deserialize_with = "model", skip_serializing_if = "Option::is_none")]
-    pub(crate) custom: Option<String>,
-
+    /// The other keys of a map that is being read. Only the binding's name may be among them.
+    #[serde(flatten, skip_serializing)]
+    others: Map<String, Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) url: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -55,9 +42,18 @@ pub(crate) struct Fields {
     pub(crate) env: BTreeMap<String, String>,
 }
 
+/// What follows a binding's name.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub(crate) enum Subject {
+    Name(String),
+    Program(Vec<String>),
+    Script(Source),
+}
+
 /// Where a script's answers are. A run pins them, so that it does not depend on the file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "the path of a script, or its answers")]
+#[serde(untagged)]
 pub(crate) enum Source {
     File(String),
     Pinned(Arc<Script>),
@@ -83,30 +79,56 @@ pub(crate) enum Api {
 pub(super) const DEFAULT_MODEL: &str = "default";
 
 impl Fields {
-    /// Reads the short form, `BINDING[:WHAT]`.
-    pub(super) fn parse(text: &str) -> Result<Self, Error> {
-        let (name, what) = text.split_once(':').unwrap_or((text, ""));
-        let model = || Some(if what.is_empty() { DEFAULT_MODEL } else { what }.into());
-        let mut fields = Self::default();
-        match name {
-            "claude-code" => fields.claude_code = model(),
-            "codex" => fields.codex = model(),
-            "anthropic" => fields.anthropic = model(),
-            "openai" => fields.openai = model(),
-            "custom" => fields.custom = model(),
-            "acp" => fields.acp = Some(words(what)?),
-            "command" => fields.command = Some(words(what)?),
-            "script" => fields.script = Some(Source::File(what.into())),
-            _ => return Err(Error::UnknownBinding(text.into())),
-        }
-        Ok(fields)
-    }
-
-    /// The keys that are set.
+    /// The settings that are set.
     pub(super) fn keys(&self) -> Vec<String> {
         match serde_json::to_value(self) {
             Ok(Value::Object(map)) => map.into_iter().map(|(key, _)| key).collect(),
             _ => Vec::new(),
+        }
+    }
+
+    /// The binding that a map names beside these settings.
+    fn into_spec(mut self) -> Result<Spec, Error> {
+        let named = std::mem::take(&mut self.others).into_iter().map(|(key, subject)| {
+            Binding::named(&key).map(|binding| (binding, subject)).ok_or(Error::UnknownKey(key))
+        });
+        match <[_; 1]>::try_from(named.collect::<Result<Vec<_>, _>>()?) {
+            Ok([(binding, subject)]) => Spec::new(binding, subject, self),
+            Err(_) => {
+                let names: Vec<_> = bindings::all().iter().map(|binding| binding.name).collect();
+                Err(Error::Invalid(format!("a binding has exactly one of these keys: {}", names.join(", "))))
+            }
+        }
+    }
+}
+
+impl Subject {
+    pub(super) fn read(binding: &Binding, written: Value) -> Result<Self, Error> {
+        let needs =
+            |what| Error::Invalid(format!("`{}` needs {what}, as in `{}`", binding.name, binding.form()));
+        match binding.target {
+            Target::OptionalModel | Target::Model | Target::Function => {
+                let name = if written.is_null() { Some(String::new()) } else { word(written) };
+                match name.ok_or_else(|| needs("a name"))? {
+                    name if !["", DEFAULT_MODEL].contains(&name.as_str()) => Ok(Self::Name(name)),
+                    _ if binding.target == Target::OptionalModel => Ok(Self::Name(DEFAULT_MODEL.into())),
+                    _ => Err(needs("a model")),
+                }
+            }
+            Target::Program => {
+                let argv = match written {
+                    Value::String(line) => Some(words(&line)?),
+                    Value::Array(list) => list.into_iter().map(word).collect(),
+                    _ => None,
+                };
+                let argv = argv.filter(|argv| !argv.is_empty());
+                argv.map(Self::Program)
+                    .ok_or_else(|| needs("a program and its arguments, as a line or a list"))
+            }
+            Target::File => {
+                let source = Source::deserialize(&written).ok().filter(|_| written != "");
+                source.map(Self::Script).ok_or_else(|| needs("a file, or its answers"))
+            }
         }
     }
 }
@@ -115,22 +137,25 @@ fn words(line: &str) -> Result<Vec<String>, Error> {
     shlex::split(line).ok_or_else(|| Error::Invalid(format!("a quote is not closed in `{line}`")))
 }
 
-/// A key that is there names the binding, even with no model after it.
-fn model<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
-    let model = Option::<String>::deserialize(from)?.filter(|model| !model.is_empty());
-    Ok(Some(model.unwrap_or_else(|| DEFAULT_MODEL.into())))
+/// YAML reads a bare `3` or `true` as other than text.
+fn word(written: Value) -> Option<String> {
+    match written {
+        Value::String(word) => Some(word),
+        Value::Number(_) | Value::Bool(_) => Some(written.to_string()),
+        Value::Null | Value::Array(_) | Value::Object(_) => None,
+    }
 }
 
-fn argv<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<String>>, D::Error> {
-    let word = |word| match word {
-        Value::String(word) => Ok(word),
-        Value::Number(_) | Value::Bool(_) => Ok(word.to_string()),
-        _ => Err(de::Error::custom("an argument must be text")),
-    };
-    match Value::deserialize(from)? {
-        Value::String(line) => words(&line).map(Some).map_err(de::Error::custom),
-        Value::Array(list) => list.into_iter().map(word).collect::<Result<_, _>>().map(Some),
-        _ => Err(de::Error::custom("expected a command line, or a list of a program and its arguments")),
+impl Serialize for Spec {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Written<'a> {
+            #[serde(flatten)]
+            named: BTreeMap<&'a str, &'a Subject>,
+            #[serde(flatten)]
+            fields: &'a Fields,
+        }
+        Written { named: [(self.binding.name, &self.subject)].into(), fields: &self.fields }.serialize(to)
     }
 }
 
@@ -151,7 +176,7 @@ impl<'de> Deserialize<'de> for Spec {
 
             fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Spec, A::Error> {
                 let fields = Fields::deserialize(MapAccessDeserializer::new(map))?;
-                Spec::new(fields).map_err(|error| de::Error::custom(error.with_hint()))
+                fields.into_spec().map_err(|error| de::Error::custom(error.with_hint()))
             }
         }
 

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 
-use serde::{Serialize, Serializer};
+use serde_json::Value;
 
-pub(crate) use self::fields::{Api, Price, Source};
+pub(crate) use self::fields::{Api, Price, Source, Subject};
 use self::fields::{DEFAULT_MODEL, Fields};
 use crate::bindings::{self, Binding, Target};
 use crate::{Error, Machine, Script};
@@ -18,6 +18,7 @@ use crate::{Error, Machine, Script};
 #[derive(Clone, Debug)]
 pub struct Spec {
     pub(crate) binding: &'static Binding,
+    pub(crate) subject: Subject,
     pub(crate) fields: Box<Fields>,
 }
 
@@ -31,20 +32,12 @@ pub struct Needs {
 }
 
 impl Spec {
-    fn new(fields: Fields) -> Result<Self, Error> {
-        let keys = fields.keys();
-        let mut named =
-            bindings::ALL.into_iter().filter(|binding| keys.iter().any(|key| key == binding.name));
-        let (Some(binding), None) = (named.next(), named.next()) else {
-            let names = bindings::ALL.map(|binding| binding.name).join(", ");
-            return Err(Error::Invalid(format!("a binding has exactly one of these keys: {names}")));
-        };
-        if let Some(key) =
-            keys.iter().find(|key| *key != binding.name && !binding.settings.contains(&key.as_str()))
+    fn new(binding: &'static Binding, subject: Value, fields: Fields) -> Result<Self, Error> {
+        if let Some(setting) = fields.keys().into_iter().find(|key| !binding.settings.contains(&key.as_str()))
         {
-            return Err(Error::Unsupported { binding: binding.name, setting: key.clone() });
+            return Err(Error::Unsupported { binding: binding.name, setting });
         }
-        let spec = Self { binding, fields: Box::new(fields) };
+        let spec = Self { binding, subject: Subject::read(binding, subject)?, fields: Box::new(fields) };
         spec.defect().map_or(Ok(spec), |defect| Err(Error::Invalid(defect)))
     }
 
@@ -58,39 +51,33 @@ impl Spec {
                 .is_ok_and(|url| ["http", "https"].contains(&url.scheme()) && url.password().is_none())
         };
         let is_price = |price: f64| price.is_finite() && price >= 0.0;
-        Some(match self.binding.target {
-            Target::Model if self.model().is_none() => {
-                format!("`{name}` needs a model, as in `{name}:MODEL`")
-            }
-            Target::Program if self.argv().is_empty() => {
-                format!("`{name}` needs a program, as in `{name}:PROGRAM`")
-            }
-            Target::File if fields.script == Some(Source::File(String::new())) => {
-                format!("`{name}` needs a file, as in `{name}:FILE`")
-            }
-            _ if !fields.url.as_deref().is_none_or(is_url) => {
-                "`url` must start with http:// or https://, and hold no password".into()
-            }
-            _ if !fields.key_env.as_deref().is_none_or(is_variable) => {
-                "`key_env` must be the name of a variable that holds the key, not the key itself".into()
-            }
-            _ if !fields.env.keys().all(|name| is_variable(name)) => {
-                "`env` has a name that no variable can have".into()
-            }
-            _ if !fields.price.is_none_or(|price| is_price(price.input) && is_price(price.output)) => {
-                "`price` must be dollars for a million tokens, and not negative".into()
-            }
-            _ if fields.effort.as_deref().is_some_and(|effort| !self.binding.efforts.contains(&effort)) => {
-                format!("the `effort` of `{name}` is one of: {}", self.binding.efforts.join(", "))
-            }
-            _ => return None,
-        })
+        let efforts = self.binding.efforts;
+        let rules = [
+            (
+                fields.url.as_deref().is_none_or(is_url),
+                "`url` must start with http:// or https://, and hold no password",
+            ),
+            (
+                fields.key_env.as_deref().is_none_or(is_variable),
+                "`key_env` must be the name of a variable that holds the key, not the key itself",
+            ),
+            (fields.env.keys().all(|name| is_variable(name)), "`env` has a name that no variable can have"),
+            (
+                fields.price.is_none_or(|price| is_price(price.input) && is_price(price.output)),
+                "`price` must be dollars for a million tokens, and not negative",
+            ),
+            (
+                fields.effort.as_deref().is_none_or(|effort| efforts.contains(&effort)),
+                &format!("the `effort` of `{name}` is one of: {}", efforts.join(", ")),
+            ),
+        ];
+        rules.iter().find(|(holds, _)| !holds).map(|&(_, defect)| defect.into())
     }
 
     /// A binding that gives these answers.
     pub fn scripted(script: Script) -> Self {
-        let fields = Fields { script: Some(Source::Pinned(Arc::new(script))), ..Fields::default() };
-        Self { binding: &bindings::script::BINDING, fields: Box::new(fields) }
+        let subject = Subject::Script(Source::Pinned(Arc::new(script)));
+        Self { binding: &bindings::script::BINDING, subject, fields: Box::default() }
     }
 
     /// Names the binding and model for a person, such as `codex` or `openai:qwen3`.
@@ -136,42 +123,39 @@ impl Spec {
 
     /// The model, unless it is left to the agent.
     pub(crate) fn model(&self) -> Option<&str> {
-        let Fields { claude_code, codex, anthropic, openai, custom, .. } = &*self.fields;
-        [claude_code, codex, anthropic, openai, custom]
-            .into_iter()
-            .find_map(Option::as_deref)
-            .filter(|model| *model != DEFAULT_MODEL)
+        match &self.subject {
+            Subject::Name(model) if model != DEFAULT_MODEL => Some(model),
+            Subject::Name(_) | Subject::Program(_) | Subject::Script(_) => None,
+        }
     }
 
     /// The command line of an `acp` or `command` binding.
     pub(crate) fn argv(&self) -> &[String] {
-        self.fields.acp.as_deref().or(self.fields.command.as_deref()).unwrap_or_default()
+        if let Subject::Program(argv) = &self.subject { argv } else { &[] }
     }
 }
 
 impl FromStr for Spec {
     type Err = Error;
 
+    /// Reads the short form, `BINDING[:WHAT]`.
     fn from_str(text: &str) -> Result<Self, Error> {
-        Self::new(Fields::parse(text)?)
-    }
-}
-
-impl Serialize for Spec {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        self.fields.serialize(to)
+        let (name, subject) = text.split_once(':').unwrap_or((text, ""));
+        let binding = Binding::named(name).ok_or_else(|| Error::UnknownBinding(text.into()))?;
+        Self::new(binding, subject.into(), Fields::default())
     }
 }
 
 impl PartialEq for Spec {
     fn eq(&self, other: &Self) -> bool {
-        self.fields == other.fields
+        (self.binding.name, &self.subject, &self.fields)
+            == (other.binding.name, &other.subject, &other.fields)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
 
@@ -210,7 +194,7 @@ mod tests {
             (json!("command:"), "needs a program"),
             (json!("script"), "needs a file"),
             (json!({"codex": "a", "openai": "b"}), "exactly one"),
-            (json!({"codex": "a", "temperature": 0}), "unknown field `temperature`"),
+            (json!({"codex": "a", "temperature": 0}), "`temperature` is neither a binding nor a setting"),
             (json!({"acp": "gemini --acp", "effort": "high"}), "`acp` cannot enforce `effort`"),
             (json!({"command": "x", "headers": {"a": "b"}}), "`command` cannot enforce `headers`"),
             (json!({"codex": "a", "max_tokens": 5}), "`codex` cannot enforce `max_tokens`"),

@@ -16,7 +16,8 @@ use super::{Binding, Conversation, Message, Opened, Target, is_signed_in};
 use crate::call::{Call, Meter};
 use crate::{Event, Failure, Usage};
 
-pub(super) static BINDING: Binding = Binding {
+inventory::submit!(&BINDING);
+static BINDING: Binding = Binding {
     settings: &["key_env", "price", "read", "env"],
     keys: |spec| Known::of(spec).map_or(&[], |known| known.keys),
     login: |spec| Known::of(spec).map(|known| &known.login),

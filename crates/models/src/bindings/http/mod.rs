@@ -29,6 +29,7 @@ const MAX_STEPS: usize = 200;
 const RETRIES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(4), Duration::from_secs(15)];
 const HISTORY: &str = "history.json";
 
+inventory::submit!(&ANTHROPIC);
 pub(super) static ANTHROPIC: Binding = Binding {
     settings: &["url", "key_env", "effort", "headers", "price", "max_tokens"],
     efforts: &anthropic::EFFORTS,
@@ -38,6 +39,7 @@ pub(super) static ANTHROPIC: Binding = Binding {
     ..Binding::new("anthropic", Target::Model, open_anthropic)
 };
 
+inventory::submit!(&OPENAI);
 pub(super) static OPENAI: Binding = Binding {
     settings: &["url", "key_env", "effort", "headers", "price", "max_tokens", "api"],
     efforts: &responses::EFFORTS,
