@@ -1,5 +1,6 @@
 //! The way in: boards, tokens and who is calling. Identity comes from the token and from nothing else.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use pawl_evidence::Digest;
@@ -7,10 +8,10 @@ use pawl_store::Store;
 use serde_json::{Map, Value};
 
 use crate::error::{Code, Error, Result, refuse};
-use crate::request::{Invite, Open};
+use crate::request::{Invite, Open, Revoke};
 use crate::storage::{self, Space};
 use crate::task::{Actor, Board};
-use crate::{Grant, OPERATIONS, Operation, Place, Reply, Workshop};
+use crate::{Grant, OPERATIONS, Operation, Place, Reply, Revoked, Workshop};
 
 /// The variable in which a process is given its token.
 pub const TOKEN_VARIABLE: &str = "PAWL_TOKEN";
@@ -78,7 +79,10 @@ impl Ledger<'_> {
             return refuse(Code::Token, "this needs a ledger token, and none was given", hint);
         };
         let actor = self.store.read(|tx| storage::actor(tx, token))?;
-        actor.map_or_else(|| refuse(Code::Token, "no board in this store knows that token", hint), Ok)
+        actor.map_or_else(
+            || refuse(Code::Token, "no board in this store knows that token, or it was revoked", hint),
+            Ok,
+        )
     }
 
     pub(crate) fn locate(&self, folder: &Path) -> Result<Place> {
@@ -92,7 +96,8 @@ impl Ledger<'_> {
             while Space::of(tx, &id).exists()? {
                 id = random::<3>()?;
             }
-            let board = Board { id, title, place, actors: Vec::new(), tasks: Vec::new() };
+            let board =
+                Board { id, title, place, actors: Vec::new(), tokens: BTreeMap::new(), tasks: Vec::new() };
             admit(&Space::of(tx, &board.id), board, LEAD).map(Reply::Grant)
         })
     }
@@ -102,9 +107,16 @@ impl Call<'_> {
     pub(crate) fn invite(&self, Invite { name, keyed }: Invite) -> Result<Reply> {
         let grant = self.once(&keyed.key, |space| {
             let (board, most) = (space.board()?, self.ledger.limits.actors);
-            if board.actors.iter().any(|actor| actor.to_lowercase() == name.to_lowercase()) {
+            if let Some(name) = board.actor(&name).cloned() {
+                if !board.tokens.contains_key(&name) {
+                    return admit(space, board, &name);
+                }
                 let message = format!("the board already has an actor named {name}");
-                return refuse(Code::Conflict, message, "`invite` with another name");
+                return refuse(
+                    Code::Conflict,
+                    message,
+                    "`invite` with another name, or first `revoke` that actor's token",
+                );
             }
             if board.actors.len() >= most {
                 return refuse(
@@ -117,14 +129,40 @@ impl Call<'_> {
         });
         grant.map(Reply::Grant)
     }
+
+    /// A board cannot do without its lead, so the lead's own token is replaced.
+    pub(crate) fn revoke(&self, Revoke { name, keyed }: Revoke) -> Result<Reply> {
+        let take_away = |space: &Space| {
+            let mut board = space.board()?;
+            let Some(actor) = board.actor(&name).cloned() else {
+                return refuse(
+                    Code::NotFound,
+                    format!("the board has no actor named {name}"),
+                    "`board` lists them",
+                );
+            };
+            board.tokens.remove(&actor).map_or(Ok(()), |token| space.remove_actor(&token))?;
+            space.put_board(&board).map(|()| (board, actor))
+        };
+        if name.eq_ignore_ascii_case(&self.actor.name) {
+            let replace =
+                |space: &Space| take_away(space).and_then(|(board, actor)| admit(space, board, &actor));
+            return self.once(&keyed.key, replace).map(Reply::Grant);
+        }
+        self.once(&keyed.key, |space| take_away(space).map(|(_, revoked)| Revoked { revoked }))
+            .map(Reply::Revoked)
+    }
 }
 
-/// Adds an actor. The first one leads.
+/// Gives a token to an actor, who may be new.
 fn admit(space: &Space, mut board: Board, name: &str) -> Result<Grant> {
     let token = format!("pawl_{}", random::<24>()?);
-    let actor = Actor { board: board.id.clone(), name: name.into(), leads: board.actors.is_empty() };
-    board.actors.push(name.into());
-    space.put_actor(&token, &actor)?;
+    let actor = Actor { board: board.id.clone(), name: name.into(), leads: name == LEAD };
+    if board.actor(name).is_none() {
+        board.actors.push(name.into());
+    }
+    board.tokens.insert(name.into(), Digest::of(&token));
+    space.put_actor(&Digest::of(&token), &actor)?;
     space.put_board(&board)?;
     Ok(Grant { board: board.id, folder: board.place.folder, actor: actor.name, token })
 }

@@ -23,5 +23,5 @@ pub use error::{Code, Error};
 pub use ledger::{Ledger, Limits, TOKEN_VARIABLE};
 pub use operations::{OPERATIONS, Operation, Who};
 pub use task::{Decision, Plan, Revision, Stage};
-pub use view::{Excerpt, Grant, Listing, Reply, State, Summary, TaskView};
+pub use view::{Excerpt, Grant, Listing, Reply, Revoked, State, Summary, TaskView};
 pub use workshop::{Place, Ran, Site, Snapshot, Workshop};

@@ -11,7 +11,9 @@ use serde_json::{Map, Value};
 use crate::arguments::{Arguments, Page};
 use crate::error::{Code, Result, refuse};
 use crate::ledger::Call;
-use crate::request::{Claim, Create, Depend, Invite, Log, Named, Open, Return, Review, Target, Tasks};
+use crate::request::{
+    Claim, Create, Depend, Invite, Log, Named, Open, Return, Review, Revoke, Target, Tasks,
+};
 use crate::rules::Move;
 use crate::task::Actor;
 use crate::{Ledger, Reply};
@@ -33,6 +35,13 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
             "Issue a token to a new worker or reviewer. Give each actor their own: whoever holds two can \
              review their own work.",
             |call, invite: Invite| call.invite(invite),
+        ),
+        Operation::new(
+            "revoke",
+            Who::Lead,
+            "Make an actor's token worthless, at once. Their claims and reviews stand, and `invite` with the \
+             same name gives them a new token. If you name yourself, the reply holds your new one.",
+            |call, revoke: Revoke| call.revoke(revoke),
         ),
         Operation::new(
             "create",

@@ -57,6 +57,15 @@ pub(crate) struct Invite {
 }
 
 #[derive(Deserialize, JsonSchema)]
+pub(crate) struct Revoke {
+    /// The name of the actor whose token is to stop working
+    #[schemars(length(max = 64), pattern(NAME))]
+    pub(crate) name: String,
+    #[serde(flatten)]
+    pub(crate) keyed: Keyed,
+}
+
+#[derive(Deserialize, JsonSchema)]
 pub(crate) struct Create {
     #[serde(flatten)]
     pub(crate) plan: Plan,

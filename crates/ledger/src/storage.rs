@@ -64,8 +64,12 @@ impl<'a> Space<'a> {
         set(self.tx, BOARDS, &self.board, board)
     }
 
-    pub(crate) fn put_actor(&self, token: &str, actor: &Actor) -> Result<()> {
-        set(self.tx, TOKENS, Digest::of(token).as_str(), actor)
+    pub(crate) fn put_actor(&self, token: &Digest, actor: &Actor) -> Result<()> {
+        set(self.tx, TOKENS, token.as_str(), actor)
+    }
+
+    pub(crate) fn remove_actor(&self, token: &Digest) -> Result<()> {
+        Ok(self.tx.remove(TOKENS, token.as_str())?)
     }
 
     pub(crate) fn case(&self, task: &str) -> Result<Case> {

@@ -1,9 +1,10 @@
 //! What the ledger keeps about a board and its tasks.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
-use pawl_evidence::{Oid, Receipt, Record, Review};
+use pawl_evidence::{Digest, Oid, Receipt, Record, Review};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -25,11 +26,18 @@ pub(crate) struct Board {
     pub(crate) place: Place,
     /// The lead, then the others as they were invited.
     pub(crate) actors: Vec<String>,
+    /// The digest of each actor's token, unless it has been revoked.
+    pub(crate) tokens: BTreeMap<String, Digest>,
     #[serde(skip)]
     pub(crate) tasks: Vec<Task>,
 }
 
 impl Board {
+    /// The actor with this name, in either case.
+    pub(crate) fn actor(&self, name: &str) -> Option<&String> {
+        self.actors.iter().find(|actor| actor.eq_ignore_ascii_case(name))
+    }
+
     /// A task's id names its board, so that another board's token cannot act on a namesake.
     pub(crate) fn task_id(&self, index: usize) -> String {
         format!("{}-{}", self.id, index + 1)

@@ -18,6 +18,7 @@ const EXCERPT: usize = 16 << 10;
 #[serde(untagged)]
 pub enum Reply {
     Grant(Grant),
+    Revoked(Revoked),
     Task(Box<TaskView>),
     State(Box<State>),
     Listing(Listing),
@@ -31,6 +32,12 @@ pub struct Grant {
     pub folder: PathBuf,
     pub actor: String,
     pub token: String,
+}
+
+/// The actor whose token no longer works.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Revoked {
+    pub revoked: String,
 }
 
 /// One line in a list of tasks.
@@ -122,6 +129,8 @@ pub struct Listing {
     /// The caller's name, if they are an actor.
     pub you: Option<String>,
     pub actors: Vec<String>,
+    /// Those of them who have no token.
+    pub revoked: Vec<String>,
     pub tasks: Vec<Summary>,
     /// How many there are on all pages.
     pub total: usize,
@@ -132,8 +141,19 @@ impl Listing {
     pub(crate) fn of(board: Board) -> Self {
         let (mut obstacles, total) = (Obstacles::new(&board.tasks), board.tasks.len());
         let tasks = (0..total).map(|index| Summary::of(&board, index, &mut obstacles)).collect();
-        let Board { id, title, place, actors, .. } = board;
-        Self { board: id, title, folder: place.folder, you: None, actors, tasks, total, next_offset: None }
+        let Board { id, title, place, actors, tokens, .. } = board;
+        let revoked = actors.iter().filter(|actor| !tokens.contains_key(*actor)).cloned().collect();
+        Self {
+            board: id,
+            title,
+            folder: place.folder,
+            you: None,
+            actors,
+            revoked,
+            tasks,
+            total,
+            next_offset: None,
+        }
     }
 }
 

@@ -75,7 +75,14 @@ fn oid(tree: u32) -> Oid {
 impl<'a> Game<'a> {
     fn new(seed: u64, tally: &'a mut Tally) -> Self {
         let place = Place { folder: "/repo".into(), repository: "/repo".into() };
-        let board = Board { id: "b".into(), title: String::new(), place, actors: vec![], tasks: vec![] };
+        let board = Board {
+            id: "b".into(),
+            title: String::new(),
+            place,
+            actors: vec![],
+            tokens: [].into(),
+            tasks: vec![],
+        };
         let mut game =
             Self { rng: Rng::with_seed(seed), board, works: vec![], tree: 0, accounts: vec![], tally };
         for index in 0..TASKS {

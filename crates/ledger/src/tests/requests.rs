@@ -82,6 +82,26 @@ fn all_but_open_need_a_known_token() {
 }
 
 #[test]
+fn a_revoked_token_opens_nothing_and_a_new_one_is_the_same_actor() {
+    let mut world = World::new();
+    let task = world.task(&[], "deliver");
+    let revoke = |world: &World, actor, name: &str| world.call(actor, "revoke", json!({"name": name}));
+    refused(revoke(&world, "worker", "reviewer"), Code::Forbidden, "lead");
+    refused(revoke(&world, "lead", "nobody"), Code::NotFound, "`board`");
+    assert_eq!(revoke(&world, "lead", "Worker").unwrap(), json!({"revoked": "worker"}));
+    refused(world.call("worker", "ready", json!({})), Code::Token, "PAWL_TOKEN");
+    assert_eq!(world.call("reviewer", "board", json!({})).unwrap()["revoked"], json!(["worker"]));
+
+    world.join("again", "invite", json!({"name": "WORKER"}));
+    refused(world.step("again", "review", &task), Code::Forbidden, "never owned");
+    refused(world.call("worker", "ready", json!({})), Code::Token, "PAWL_TOKEN");
+
+    world.join("new lead", "revoke", json!({"name": "lead"}));
+    refused(revoke(&world, "lead", "second"), Code::Token, "PAWL_TOKEN");
+    revoke(&world, "new lead", "second").unwrap();
+}
+
+#[test]
 fn no_argument_supplies_an_identity_a_receipt_or_a_waiver() {
     let world = World::new();
     let task = world.task(&[], "verify");

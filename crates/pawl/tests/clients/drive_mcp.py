@@ -15,7 +15,7 @@ from mcp import Client, MCPError, StdioServerParameters
 READERS = {"state", "ready", "board", "log", "list_workflows", "check_workflow"}
 READERS |= {"list_runs", "show_run", "read_run", "diff_run"}
 WRITERS = {"open", "invite", "create", "depend", "approve", "claim", "verify"}
-WRITERS |= {"deliver", "review", "accept", "return", "start_run"}
+WRITERS |= {"deliver", "review", "accept", "return", "revoke", "start_run"}
 
 
 def connect(token=None, *flags, mode="auto"):

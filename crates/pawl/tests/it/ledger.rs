@@ -150,6 +150,9 @@ fn keys_and_tokens_work_as_they_do_for_programs() {
     team.ask("lead", &["approve", task, "--version", "9"]).exits(1).says("at version 1");
 
     team.ask("nobody", &["ready"]).exits(2).says("PAWL_TOKEN");
+    team.ask("lead", &["revoke", "worker"]).exits(0).says("pawl ledger invite worker");
+    team.ask("worker", &["ready"]).exits(2).says("revoked");
+    team.ask("lead", &["board"]).exits(0).says("worker (revoked)");
     team.join("stranger", &["open"]);
     team.ask("stranger", &["approve", task]).exits(2).says("Use a token of that task's board");
     World::new().pawl(&["ledger", "open"]).exits(2).says("git init");

@@ -3,7 +3,9 @@
 use pawl_core::Time;
 use pawl_engine::local_time;
 use pawl_evidence::{Receipt, Record, Review};
-use pawl_ledger::{Decision, Grant, Listing, Reply, Stage, State, Summary, TOKEN_VARIABLE, TaskView};
+use pawl_ledger::{
+    Decision, Grant, Listing, Reply, Revoked, Stage, State, Summary, TOKEN_VARIABLE, TaskView,
+};
 
 use crate::cli::Out;
 use crate::cli::text::{Text, bad, bold, caution, command, dim, good};
@@ -11,6 +13,12 @@ use crate::cli::text::{Text, bad, bold, caution, command, dim, good};
 pub(super) fn reply(operation: &str, reply: &Reply, out: &Out) {
     match reply {
         Reply::Grant(grant) => token(grant, out),
+        Reply::Revoked(Revoked { revoked }) => {
+            out.line(format!("The token of {revoked} no longer works."));
+            out.note(
+                Text::from("To give them a new one: ") + command(format!("pawl ledger invite {revoked}")),
+            );
+        }
         Reply::Task(view) => {
             view.output
                 .iter()
@@ -94,8 +102,10 @@ fn list(operation: &str, listing: &Listing, out: &Out) {
     if operation == "board" {
         out.line(bold(format!("board {} {}", listing.board, listing.title).trim_end()));
         field("folder", listing.folder.display().to_string(), out);
-        let name = |actor: &String| {
-            format!("{actor}{}", if listing.you.as_ref() == Some(actor) { " (you)" } else { "" })
+        let name = |actor: &String| match listing.revoked.contains(actor) {
+            _ if listing.you.as_ref() == Some(actor) => format!("{actor} (you)"),
+            true => format!("{actor} (revoked)"),
+            false => actor.clone(),
         };
         field("actors", listing.actors.iter().map(name).collect::<Vec<_>>().join(", "), out);
     }
