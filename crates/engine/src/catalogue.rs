@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pawl_graph::{Checked, Input, Library};
+use pawl_graph::{Checked, Defect, Defects, Input, Library, WorstCase};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
@@ -31,6 +31,32 @@ pub struct ListedInput {
     pub required: bool,
     pub default: Option<Value>,
     pub description: String,
+}
+
+/// What a check of workflows found.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct CheckView {
+    pub ok: bool,
+    /// Each with its `code`, `message`, `file` and `line`.
+    #[schemars(with = "Vec<serde_json::Map<String, Value>>")]
+    pub defects: Vec<Defect>,
+    /// The most `calls` and `commands` of one run, as decimal strings. It is known only if there is no defect.
+    #[schemars(with = "Option<BTreeMap<String, String>>")]
+    pub worst_case: Option<WorstCase>,
+}
+
+impl CheckView {
+    /// All the defects of these checks, or else the highest of their worst cases.
+    pub fn of(checks: impl IntoIterator<Item = Result<Checked, Defects>>) -> Self {
+        let (mut defects, mut worst) = (Vec::new(), None::<WorstCase>);
+        for check in checks {
+            match check {
+                Ok(checked) => worst = Some(worst.unwrap_or_default().highest(checked.worst_case)),
+                Err(found) => defects.extend(found.0),
+            }
+        }
+        Self { ok: defects.is_empty(), worst_case: worst.filter(|_| defects.is_empty()), defects }
+    }
 }
 
 impl Workflows {

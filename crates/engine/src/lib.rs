@@ -43,7 +43,7 @@ pub mod words;
 mod workflows;
 
 pub use artifacts::{ArtifactView, Given};
-pub use catalogue::{Listed, ListedInput};
+pub use catalogue::{CheckView, Listed, ListedInput};
 pub use clock::{local_time, now};
 pub use control::{Reply, Which, user};
 pub use engine::Engine;

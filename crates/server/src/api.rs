@@ -7,7 +7,9 @@ use axum::http::{Method, StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
 use pawl_core::{Path, WaitId};
-use pawl_engine::{ArtifactView, Diff, Engine, Listed, Reply, Request, RunSummary, RunView, Started, Which};
+use pawl_engine::{
+    ArtifactView, CheckView, Diff, Engine, Listed, Reply, Request, RunSummary, RunView, Started, Which,
+};
 use pawl_graph::Budget;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -215,11 +217,8 @@ struct Source {
     source: String,
 }
 
-fn check(call: &Call, Source { source }: Source) -> Result<Value, Problem> {
-    Ok(match call.site.workflows().check_text("workflow", &source) {
-        Ok(checked) => json!({"ok": true, "defects": [], "worst_case": checked.worst_case}),
-        Err(defects) => json!({"ok": false, "defects": defects.0, "worst_case": null}),
-    })
+fn check(call: &Call, Source { source }: Source) -> Result<CheckView, Problem> {
+    Ok(CheckView::of([call.site.workflows().check_text("workflow", &source)]))
 }
 
 fn ledger(call: &Call, arguments: Map<String, Value>) -> Result<Value, Problem> {

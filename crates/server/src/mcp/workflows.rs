@@ -1,7 +1,7 @@
 //! The tools that list and check workflows. They take names, never paths.
 
-use pawl_engine::Workflows;
-use pawl_graph::{Checked, Defects, suggest};
+use pawl_engine::{CheckView, Workflows};
+use pawl_graph::{Checked, Defects, Missing};
 use pawl_ledger::arguments::Page;
 use pawl_ledger::{Code, Error};
 use schemars::JsonSchema;
@@ -30,12 +30,11 @@ impl Mcp {
 
     /// The saved workflow with this name, or its defects.
     pub(super) fn workflow(&self, name: &str) -> Result<Result<Checked, Defects>, Error> {
-        let (workflows, names) = (self.workflows(), self.workflows().names());
-        if !names.contains_key(name) {
-            let hint = format!("{}; `list_workflows` describes them", suggest(name, names.keys()));
-            return Err(Error::new(Code::NotFound, "there is no workflow with that name", hint));
-        }
-        Ok(workflows.check(name))
+        let missing = |Missing { message, help }| {
+            Error::new(Code::NotFound, message, format!("{help}; `list_workflows` describes them"))
+        };
+        let workflows = self.workflows();
+        workflows.by_name(name).map(|_| workflows.check(name)).map_err(missing)
     }
 }
 
@@ -49,11 +48,9 @@ pub(super) fn check(mcp: &Mcp, Check { name, text, page }: Check) -> Answer {
         Some(text) => mcp.workflows().check_text(&name, &text),
         None => mcp.workflow(&name)?,
     };
-    Ok(match checked {
-        Ok(checked) => json!({"ok": true, "defects": [], "worst_case": checked.worst_case}),
-        Err(Defects(defects)) => {
-            let (defects, next_offset) = page.of(defects);
-            json!({"ok": false, "defects": defects, "next_offset": next_offset})
-        }
-    })
+    let found = CheckView::of([checked]);
+    let (defects, next_offset) = page.of(found.defects);
+    let mut shown = json!(CheckView { defects, ..found });
+    shown["next_offset"] = json!(next_offset);
+    Ok(shown)
 }

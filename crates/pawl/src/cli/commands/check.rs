@@ -1,8 +1,8 @@
 //! `pawl check`
 
+use pawl_engine::CheckView;
 use pawl_engine::words::count;
 use pawl_graph::{Checked, WorstCase};
-use serde_json::json;
 
 use super::Outcome;
 use crate::cli::text::{Text, bad, bold, good};
@@ -20,23 +20,16 @@ pub(crate) struct Args {
 impl Args {
     pub(super) fn run(self, out: &Out) -> Outcome {
         let library = workflow::library()?;
-        let (mut defects, mut worst) = (Vec::new(), None::<WorstCase>);
-        for name in workflow::or_the_projects(self.workflows, &library)? {
-            match library.check(&name) {
-                Ok(checked) => {
-                    report(&checked, out);
-                    worst = Some(worst.unwrap_or_default().highest(checked.worst_case));
-                }
-                Err(found) => {
-                    out.warn(Text::defects(&found) + "\n");
-                    out.warn(bold(&name) + ": " + bad(count(found.0.len(), "defect")));
-                    defects.extend(found.0);
-                }
-            }
-        }
-        let ok = defects.is_empty();
-        out.json(&json!({"ok": ok, "defects": defects, "worst_case": worst.filter(|_| ok)}));
-        Ok(if ok { Exit::Done } else { Exit::Usage })
+        let check = |name: String| {
+            library.check(&name).inspect(|checked| report(checked, out)).inspect_err(|found| {
+                out.warn(Text::defects(found) + "\n");
+                out.warn(bold(&name) + ": " + bad(count(found.0.len(), "defect")));
+            })
+        };
+        let found =
+            CheckView::of(workflow::or_the_projects(self.workflows, &library)?.into_iter().map(check));
+        out.json(&found);
+        Ok(if found.ok { Exit::Done } else { Exit::Usage })
     }
 }
 
