@@ -1,5 +1,7 @@
 //! A step's only way to show or keep anything. Every known secret is redacted on the way through.
 
+use std::borrow::Cow;
+
 use parking_lot::Mutex;
 use pawl_core::Artifact;
 use pawl_evidence::{Digest, Record, Scope};
@@ -15,12 +17,14 @@ pub struct Io<'a> {
     host: &'a dyn Host,
     secrets: &'a Secrets,
     artifacts: Mutex<Vec<Artifact>>,
+    /// The end of what has been shown, where a secret may have begun.
+    shown: Mutex<String>,
 }
 
 impl<'a> Io<'a> {
     /// A view of `host` that lets none of `secrets` through.
     pub fn new(host: &'a dyn Host, secrets: &'a Secrets) -> Self {
-        Self { host, secrets, artifacts: Mutex::default() }
+        Self { host, secrets, artifacts: Mutex::default(), shown: Mutex::default() }
     }
 
     /// Set when the attempt is to stop.
@@ -30,7 +34,14 @@ impl<'a> Io<'a> {
 
     /// Shows what the attempt is doing.
     pub fn progress(&self, line: &str) {
-        self.host.progress(&self.secrets.redact(line));
+        self.show(line);
+    }
+
+    /// The same, and gives the line as it was shown.
+    pub(crate) fn show<'l>(&self, line: &'l str) -> Cow<'l, str> {
+        let line = self.secrets.redact_next(&mut self.shown.lock(), line);
+        self.host.progress(&line);
+        line
     }
 
     /// Keeps some text, and gives the digest of what was kept.
