@@ -25,6 +25,11 @@ pub trait Tree {
         &rest[..rest.partition_point(|path| path.starts_with(&prefix))]
     }
 
+    /// The path that the link at `path` points to, if it is a link that stays in the tree.
+    fn target(&self, path: &str) -> Option<String> {
+        join(split(path).0, &link_target(self.file(path).as_ref())?)
+    }
+
     /// Whether there is a file at `path`.
     fn holds(&self, path: &str) -> bool {
         self.paths().binary_search_by(|held| held.as_str().cmp(path)).is_ok()

@@ -5,7 +5,7 @@ use pawl_graph::{Action, Budget, Goal, Kind, Node};
 
 use crate::state::{Slot, State};
 use crate::{
-    Attempt, AttemptId, Fault, FaultKind, Landing, Path, Rejected, Report, Run, Standing, Then, Time,
+    Attempt, AttemptId, Fault, FaultKind, Landing, Path, Rejected, Report, Run, Standing, Then, Time, Usage,
     Verdict, What,
 };
 
@@ -95,10 +95,10 @@ impl Run {
         Ok(())
     }
 
-    /// Takes the news that an attempt's owner has died.
-    pub fn lost(&mut self, attempt: AttemptId, now: Time) -> Result<(), Rejected> {
+    /// Takes the news that an attempt's owner has died, and what it is known to have used by then.
+    pub fn lost(&mut self, attempt: AttemptId, usage: Usage, now: Time) -> Result<(), Rejected> {
         let fault = Fault::new(FaultKind::Interrupted, "pawl stopped while this was running");
-        self.report(attempt, Verdict::Fault(fault).into(), now)
+        self.report(attempt, Report { usage, ..Verdict::Fault(fault).into() }, now)
     }
 
     /// The attempts that have been claimed and have not reported.

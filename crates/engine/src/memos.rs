@@ -1,6 +1,7 @@
 //! What an attempt keeps for itself, and for the attempt that resumes it.
 
-use pawl_core::AttemptId;
+use pawl_core::{AttemptId, Usage};
+use pawl_evidence::Digest;
 use pawl_store::{Result, RunKey, RunRow, Tx};
 
 const MEMOS: &str = "memos";
@@ -31,6 +32,12 @@ impl<'a> Memos<'a> {
 
     pub(crate) fn remove(self, tx: &Tx, name: &str) -> Result<()> {
         tx.remove(MEMOS, &self.name(name))
+    }
+
+    /// What the attempt has noted of its usage. A note that cannot be read must not keep it from being taken up.
+    pub(crate) fn spent(self, tx: &Tx) -> Usage {
+        let memo = self.get(tx, Digest::of(pawl_steps::spent_memo(self.attempt)).as_str());
+        memo.ok().flatten().and_then(|memo| serde_json::from_slice(&memo).ok()).unwrap_or_default()
     }
 
     /// Whether the attempt was given up for lost. Its owner may only have been frozen.

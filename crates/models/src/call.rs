@@ -1,29 +1,31 @@
 //! One call, whatever the binding: its turns, deadline, steering, budget, and the check of its answer.
 
 use std::panic::{self, AssertUnwindSafe};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{iter, thread};
 
 use pawl_sandbox::Cancel;
 use serde_json::Value;
 
 use crate::bindings::{Conversation, Message};
+use crate::meter::Meter;
 use crate::schema::{provider_safe, read_answer};
 use crate::spec::Price;
-use crate::{Context, Failure, Kind, Needs, Reply, Request, Spec, Usage};
+use crate::{Context, Event, Failure, Kind, Needs, Reply, Request, Spec, Usage};
 
 /// How many turns an agent gets to restate an answer that is outside the schema.
 const RESTATEMENTS: u32 = 2;
-const STEERING_POLL: Duration = Duration::from_millis(200);
+const POLL: Duration = Duration::from_millis(200);
 
 /// Asks a binding, and waits for its answer. No process that it starts outlives it.
 pub fn call(spec: &Spec, request: &Request, context: &Context<'_>) -> Reply {
     let call =
         Call { spec, request, cx: *context, schema: provider_safe(&request.schema), start: Instant::now() };
-    let mut meter = Meter::default();
+    let on_change = |usage| (context.on_event)(Event::Used(call.priced(usage)));
+    let mut meter = Meter::new(&on_change);
     let result = call.converse(&mut meter);
     let model = spec.label_with(meter.model.as_deref().or(spec.model()));
-    Reply { result, usage: call.priced(meter.usage), model }
+    Reply { result, usage: call.priced(meter.usage()), model }
 }
 
 /// A call in progress, as a binding sees it.
@@ -34,14 +36,6 @@ pub(crate) struct Call<'a> {
     /// The answer's schema, in the form that providers accept.
     pub(crate) schema: Value,
     start: Instant,
-}
-
-/// What a binding has learnt about a call so far.
-#[derive(Default)]
-pub(crate) struct Meter {
-    pub(crate) usage: Usage,
-    /// The model that really answered.
-    pub(crate) model: Option<String>,
 }
 
 impl Call<'_> {
@@ -63,7 +57,7 @@ impl Call<'_> {
 
     /// Fails if what the call has used so far leaves nothing for another request.
     pub(crate) fn check_budget(&self, meter: &Meter) -> Result<(), Failure> {
-        let used = self.priced(meter.usage);
+        let used = self.priced(meter.usage());
         let tokens = self.request.tokens.is_some_and(|left| used.tokens() >= left);
         let usd = self.request.usd.zip(used.usd).is_some_and(|(left, used)| used >= left);
         if tokens || usd { Err(Failure::Budget) } else { Ok(()) }
@@ -93,6 +87,7 @@ impl Call<'_> {
                 self.cx.say(&format!("A person says: {text}"));
                 message.next = format!("The person who asked for this work adds:\n\n{text}");
                 message.whole = format!("{}\n\n{}", message.whole, message.next);
+                self.check_budget(meter)?;
                 continue;
             }
             match read_answer(&said?, &self.request.schema, self.cx.accept) {
@@ -128,21 +123,23 @@ impl Call<'_> {
         if !self.has_tools() {
             return (conversation.turn(message, self.cx.cancel, meter), None);
         }
-        let (turn, over) = (self.cx.cancel.child(), Cancel::default());
-        thread::scope(|scope| {
-            let listener = scope.spawn(|| {
-                while !over.wait(STEERING_POLL) {
-                    if let Some(text) = (self.cx.steering)() {
-                        turn.cancel();
-                        return Some(text);
-                    }
-                }
-                None
-            });
-            // The scope waits for the listener, so it must be stopped even by a panic.
-            let said = panic::catch_unwind(AssertUnwindSafe(|| conversation.turn(message, &turn, meter)));
-            over.cancel();
-            (said.unwrap_or_else(|cause| panic::resume_unwind(cause)), listener.join().ok().flatten())
-        })
+        let turn = self.cx.cancel.child();
+        let listen = || (self.cx.steering)().inspect(|_| turn.cancel());
+        polling(listen, || conversation.turn(message, &turn, meter))
     }
+}
+
+/// Does `work`. Meanwhile another thread calls `poll` several times a second, until that gives something.
+pub(crate) fn polling<T, Found: Send>(
+    mut poll: impl FnMut() -> Option<Found> + Send,
+    work: impl FnOnce() -> T,
+) -> (T, Option<Found>) {
+    let over = Cancel::default();
+    thread::scope(|scope| {
+        let poller = scope.spawn(|| iter::from_fn(|| (!over.wait(POLL)).then(&mut poll)).flatten().next());
+        // The scope waits for the poller, so it must be stopped even by a panic.
+        let result = panic::catch_unwind(AssertUnwindSafe(work));
+        over.cancel();
+        (result.unwrap_or_else(|cause| panic::resume_unwind(cause)), poller.join().ok().flatten())
+    })
 }

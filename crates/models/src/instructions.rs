@@ -12,7 +12,14 @@ use crate::Error;
 /// Files of instructions, which count at any depth.
 const GUIDES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "GEMINI.md"];
 /// Folders of skills, subagents and the like.
-const FOLDERS: [&str; 4] = [".claude/agents/", ".claude/commands/", ".claude/rules/", ".claude/skills/"];
+const FOLDERS: [&str; 6] = [
+    ".agents/skills/",
+    ".claude/agents/",
+    ".claude/commands/",
+    ".claude/rules/",
+    ".claude/skills/",
+    ".codex/skills/",
+];
 /// Files that can name hooks and MCP servers.
 const SETTINGS: [&str; 7] = [
     ".claude/settings.json",
@@ -41,6 +48,11 @@ impl Instructions {
         GUIDES.contains(&split(path).1)
             || FOLDERS.iter().any(|folder| path.starts_with(folder))
             || Self::needs_trust(path)
+    }
+
+    /// Whether such files are kept at or below this path, so that a link there stands for them.
+    pub fn wants_below(path: &str) -> bool {
+        Self::wants(path) || FOLDERS.iter().any(|folder| folder.starts_with(&format!("{path}/")))
     }
 
     /// Whether this file can make an agent run a program, and so is used only with the user's trust.

@@ -10,6 +10,7 @@ mod failure;
 mod instructions;
 mod login;
 mod machine;
+mod meter;
 mod reply;
 mod request;
 mod roles;

@@ -1,6 +1,6 @@
 //! What comes back from a call.
 
-use std::ops::AddAssign;
+use std::ops::Add;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -34,16 +34,24 @@ impl Usage {
         Self { input, output: counts[output].as_u64(), usd: None }
     }
 
+    /// What this running total has gained on an `earlier` one.
+    pub(crate) fn since(self, earlier: Self) -> Self {
+        let gain = |now: Option<u64>, then: Option<u64>| Some(now?.saturating_sub(then.unwrap_or(0)));
+        let usd = self.usd.map(|now| (now - earlier.usd.unwrap_or(0.0)).max(0.0));
+        Self { input: gain(self.input, earlier.input), output: gain(self.output, earlier.output), usd }
+    }
+
     pub(crate) fn tokens(&self) -> u64 {
         self.input.unwrap_or(0).saturating_add(self.output.unwrap_or(0))
     }
 }
 
-impl AddAssign for Usage {
-    fn add_assign(&mut self, more: Self) {
+impl Add for Usage {
+    type Output = Self;
+
+    fn add(self, more: Self) -> Self {
         let sum = |a: Option<u64>, b| a.into_iter().chain(b).reduce(u64::saturating_add);
-        self.input = sum(self.input, more.input);
-        self.output = sum(self.output, more.output);
-        self.usd = self.usd.into_iter().chain(more.usd).reduce(|a, b| a + b);
+        let usd = self.usd.into_iter().chain(more.usd).reduce(f64::add);
+        Self { input: sum(self.input, more.input), output: sum(self.output, more.output), usd }
     }
 }

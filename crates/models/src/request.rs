@@ -7,7 +7,7 @@ use pawl_sandbox::{Cancel, Jail};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Instructions, Machine};
+use crate::{Instructions, Machine, Usage};
 
 /// What a model is asked to do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -73,12 +73,14 @@ pub struct Context<'a> {
 }
 
 /// Something that happened during a call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Event<'a> {
     /// A line of the transcript. It may hold a secret that the agent came across.
     Line(&'a str),
     /// The name by which this conversation can be resumed.
     Conversation(&'a str),
+    /// All that the call has used so far.
+    Used(Usage),
 }
 
 impl Context<'_> {

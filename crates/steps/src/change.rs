@@ -16,7 +16,7 @@ use serde_json::Value;
 use crate::checks::Bench;
 use crate::desk::Desk;
 use crate::secrets::suspicious_lines;
-use crate::{Context, Error, Shelf};
+use crate::{Context, Error};
 
 /// The code that one attempt works on.
 pub(crate) struct Code<'a> {
@@ -29,7 +29,7 @@ pub(crate) struct Code<'a> {
 
 /// Work that has passed the gate.
 pub(crate) struct Passed {
-    work: Rev,
+    pub(crate) work: Rev,
     changes: Vec<Change>,
     pub(crate) patch: String,
 }
@@ -50,31 +50,6 @@ impl<'a> Code<'a> {
     /// A checkout of `rev`.
     pub(crate) fn desk(&self, rev: &Rev, purpose: Purpose) -> Result<Desk<'_>, Error> {
         Ok(Desk::Checkout(Box::new(self.workspace.checkout(rev, purpose, self.cx.io.cancel())?)))
-    }
-
-    /// A checkout whose files outlive a pause or a crash, with those that an earlier try left in it.
-    pub(crate) fn lasting_desk(&self) -> Result<Desk<'_>, Error> {
-        let Self { cx, workspace, .. } = self;
-        // Files that cannot be salvaged cost the agent its draft, which is no reason to stop it.
-        if cx.attempt.resumes.is_some()
-            && let Ok(Some(salvaged)) = workspace.salvage(&cx.label(), &self.message())
-        {
-            cx.io.keep(Shelf::Memo, "draft", &salvaged)?;
-        }
-        let shelved: Option<Rev> = cx.io.kept(Shelf::Memo, "draft")?;
-        let mut checkout =
-            workspace.checkout(shelved.as_ref().unwrap_or(self.draft()), Purpose::Agent, cx.io.cancel())?;
-        checkout.hold(&cx.label())?;
-        Ok(Desk::Checkout(Box::new(checkout)))
-    }
-
-    /// Keeps unfinished work for the attempt that will resume this one.
-    pub(crate) fn shelve(&self, desk: &mut Desk) -> Result<(), Error> {
-        let draft = match self.snapshot(desk) {
-            Err(Error::Refused(refusal)) => refusal.draft,
-            other => Some(other?),
-        };
-        self.cx.io.keep(Shelf::Memo, "draft", &draft)
     }
 
     /// The code as it now stands at `desk`.
@@ -101,7 +76,7 @@ impl<'a> Code<'a> {
         Ok(self.workspace.mirror.commit_tree(self.start, &work.tree, &self.message())?)
     }
 
-    fn message(&self) -> String {
+    pub(crate) fn message(&self) -> String {
         let attempt = self.cx.attempt;
         format!("{}, round {}, attempt {}", attempt.path, attempt.values.round, attempt.number)
     }

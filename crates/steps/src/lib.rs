@@ -36,6 +36,7 @@ pub use fork::{AskAgain, Origin};
 pub use host::{Host, HostError, MemoryHost, Put, Row, Shelf};
 pub use io::Io;
 pub use model::custom::{Answer, CUSTOM_CHECK};
+pub use model::spent_memo;
 pub use prepare::{Options, Prepared};
 pub use rules::Rule;
 pub use secrets::Secrets;

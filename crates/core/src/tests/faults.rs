@@ -43,7 +43,7 @@ fn a_lost_attempt_is_taken_up_three_times_and_its_late_result_refused() {
     for _ in 0..4 {
         let attempt = run.claim("work");
         assert_eq!((attempt.number, attempt.turn, attempt.resumes), (1, 1, lost));
-        run.run.lost(attempt.id, Time(0)).unwrap();
+        run.run.lost(attempt.id, Default::default(), Time(0)).unwrap();
         assert_eq!(run.run.report(attempt.id, Verdict::Stopped.into(), Time(0)), Err(Rejected::Stale));
         lost = Some(attempt.id);
     }

@@ -245,7 +245,7 @@ impl<'a> Turn<'a> {
         }
         for attempt in lost {
             Memos::of(&loaded.row, attempt).fence(self.tx)?;
-            loaded.run.lost(attempt, self.now)?;
+            loaded.run.lost(attempt, Memos::of(&loaded.row, attempt).spent(self.tx), self.now)?;
         }
         Ok(())
     }

@@ -3,16 +3,16 @@
 //! It reads no settings from the checkout, which could name hooks, a URL or a key. The project's files
 //! reach it as the user-level files of a state folder made for the attempt.
 
-use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use pawl_sandbox::Cancel;
 use serde_json::{Value, json};
 
-use super::launch::{Launch, ended_by_itself, last_words};
+use super::launch::{Launch, as_task, last_words};
 use super::{Binding, Conversation, Message, Opened, State, Target, http, is_signed_in};
-use crate::call::{Call, Meter};
+use crate::call::Call;
 use crate::login::Recipe;
+use crate::meter::Meter;
 use crate::{Error, Event, Failure, Usage};
 
 inventory::submit!(&BINDING);
@@ -48,6 +48,10 @@ const SWITCHES: [&str; 6] = [
 const TOOLS: [&str; 10] =
     ["Agent", "Bash", "Edit", "Glob", "Grep", "NotebookEdit", "Read", "Skill", "WebFetch", "Write"];
 const KEYLESS: &str = "without-keys";
+/// The tool by which it answers.
+const ANSWER: &str = "StructuredOutput";
+/// The id of the question about what a resumed session had used before.
+const OPENING: &str = "opening";
 
 struct Claude<'a> {
     call: &'a Call<'a>,
@@ -114,8 +118,10 @@ fn seed(call: &Call<'_>, state: &State) -> Result<(), Error> {
         None => settings["disableAllHooks"] = json!(true),
     }
     let secrets: Vec<_> = call.spec.secret_variables().chain(["ANTHROPIC_CUSTOM_HEADERS"]).collect();
-    state
-        .write_program(KEYLESS, &format!("unset {}\nexec \"${{SHELL:-sh}}\" -c \"$1\"", secrets.join(" ")))?;
+    state.write(
+        KEYLESS,
+        format!("#!/bin/sh\nunset {}\nexec \"${{SHELL:-sh}}\" -c \"$1\"\n", secrets.join(" ")),
+    )?;
     state.write("settings.json", settings.to_string())?;
     state.write("servers.json", json!({"mcpServers": servers}).to_string())?;
     state.write("CLAUDE.md", project.guide("CLAUDE.md"))?;
@@ -125,8 +131,8 @@ fn seed(call: &Call<'_>, state: &State) -> Result<(), Error> {
 impl Claude<'_> {
     fn arguments(&self, meter: &Meter) -> Vec<String> {
         let Call { spec, request, schema, .. } = self.call;
-        let fixed =
-            "--print --verbose --output-format stream-json --setting-sources user --strict-mcp-config";
+        let fixed = "--print --verbose --input-format stream-json --output-format stream-json \
+                     --include-partial-messages --setting-sources user --strict-mcp-config";
         let mut arguments: Vec<String> = fixed.split(' ').map(String::from).collect();
         let mut add = |flag: &str, value: Option<&str>| {
             arguments.extend(value.map(|value| format!("--{flag}={value}")))
@@ -148,7 +154,7 @@ impl Claude<'_> {
         let left = request
             .usd
             .filter(|_| spec.fields.price.is_none())
-            .map(|usd| usd - meter.usage.usd.unwrap_or(0.0));
+            .map(|usd| usd - meter.usage().usd.unwrap_or(0.0));
         add("max-budget-usd", left.filter(|usd| *usd > 0.0).map(|usd| usd.to_string()).as_deref());
         arguments
     }
@@ -157,21 +163,29 @@ impl Claude<'_> {
 impl Conversation for Claude<'_> {
     fn turn(&mut self, message: &Message, cancel: &Cancel, meter: &mut Meter) -> Result<String, Failure> {
         let resumed = self.session.is_some();
-        let mut seen = Seen::default();
-        let finished =
-            self.launch.events(&self.arguments(meter), message.text(resumed), cancel, |event| {
-                seen.read(self.call, event, meter);
-                if self.session != seen.session && seen.session.is_some() {
-                    self.session.clone_from(&seen.session);
-                    (self.call.cx.on_event)(Event::Conversation(self.session.as_deref().unwrap_or_default()));
-                }
-            })?;
-        // Without a result there is no cost, and no count of output.
-        meter.usage += seen.result.as_ref().map_or(
-            Usage { input: seen.inputs.values().copied().reduce(u64::saturating_add), ..Usage::default() },
-            usage,
-        );
-        ended_by_itself(&finished)?;
+        let mut seen = Seen { opening: (!resumed).then(Usage::default), ..Seen::default() };
+        let (before, mut agent) = (meter.usage(), self.launch.start(&self.arguments(meter), cancel)?);
+        if resumed {
+            agent.send(&usage_question(OPENING));
+        }
+        let content = as_task(message.text(resumed));
+        agent.send(&json!({"type": "user", "message": {"role": "user", "content": content}}));
+        while let Some(event) = agent.next()? {
+            // It states its cost only as it ends, which a pause or a crash would not let it do.
+            if seen.follows_a_reply(&event) {
+                agent.send(&usage_question("running"));
+            }
+            seen.read(self.call, event, meter);
+            meter.set(before + seen.used);
+            if self.session != seen.session && seen.session.is_some() {
+                self.session.clone_from(&seen.session);
+                (self.call.cx.on_event)(Event::Conversation(self.session.as_deref().unwrap_or_default()));
+            }
+            if seen.result.is_some() {
+                agent.0.close_stdin();
+            }
+        }
+        let finished = agent.finish()?;
         if resumed && !seen.started {
             self.session = None;
             return self.turn(message, cancel, meter);
@@ -195,12 +209,22 @@ struct Seen {
     /// The last answer that it tried to give.
     tried: Option<String>,
     until: Option<SystemTime>,
-    /// The input tokens of each reply, by its id. A reply comes as several events.
-    inputs: BTreeMap<String, u64>,
+    /// Whether the latest reply was such a try, which the result follows at once.
+    is_answering: bool,
+    /// What the session had used before this run, once that is known.
+    opening: Option<Usage>,
+    /// What this run has used.
+    used: Usage,
     result: Option<Value>,
 }
 
 impl Seen {
+    /// Whether the model has just finished a reply. A subagent's are not streamed, so its tools' results tell.
+    fn follows_a_reply(&self, event: &Value) -> bool {
+        let of_subagent = event["type"] == "user" && event["parent_tool_use_id"].is_string();
+        of_subagent || (event["event"]["type"] == "message_stop" && !self.is_answering)
+    }
+
     fn read(&mut self, call: &Call<'_>, event: Value, meter: &mut Meter) {
         match (event["type"].as_str().unwrap_or_default(), event["subtype"].as_str()) {
             ("system", Some("init")) => {
@@ -218,20 +242,31 @@ impl Seen {
                 self.error = event["error"].as_str().map(String::from);
                 if self.error.is_none() {
                     self.session = event["session_id"].as_str().map(String::from);
-                    let input = Usage::read(&event["message"]["usage"], &http::ANTHROPIC_INPUT, "").input;
-                    self.inputs.extend(input.map(|input| (event["message"]["id"].to_string(), input)));
                 }
                 for block in event["message"]["content"].as_array().into_iter().flatten() {
+                    self.is_answering = block["name"] == ANSWER;
                     match block["name"].as_str() {
-                        Some("StructuredOutput") => {
-                            call.cx.say(self.tried.insert(block["input"].to_string()))
-                        }
+                        Some(ANSWER) => call.cx.say(self.tried.insert(block["input"].to_string())),
                         Some(tool) => call.cx.say_tool(tool, &block["input"]),
                         None => call.cx.say(block["text"].as_str().unwrap_or_default()),
                     }
                 }
             }
-            ("result", _) => self.result = Some(event),
+            ("control_response", _) if self.result.is_none() => {
+                let response = &event["response"];
+                let Some(total) = response["response"]["session"].get("model_usage").map(usage) else {
+                    return;
+                };
+                match self.opening {
+                    Some(opening) => self.used = total.since(opening),
+                    None => self.opening = Some(total).filter(|_| response["request_id"] == OPENING),
+                }
+            }
+            ("result", _) => {
+                // After a resume the totals cover the whole session, and the plain `usage` never covers subagents.
+                self.used = usage(event.get("model_usage_since_last_result").unwrap_or(&event["modelUsage"]));
+                self.result = Some(event);
+            }
             _ => {}
         }
     }
@@ -259,13 +294,17 @@ impl Seen {
     }
 }
 
-/// After a resume the totals cover the whole session, and the plain `usage` never covers subagents.
-fn usage(result: &Value) -> Usage {
-    let models = result.get("model_usage_since_last_result").unwrap_or(&result["modelUsage"]);
-    let mut total = Usage::default();
-    for model in models.as_object().into_iter().flat_map(|models| models.values()) {
-        let input = ["inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"];
-        total += Usage { usd: model["costUSD"].as_f64(), ..Usage::read(model, &input, "outputTokens") };
-    }
-    total
+/// Asks for the session's totals. Its "behaviors" would take a scan of its transcripts.
+fn usage_question(id: &str) -> Value {
+    json!({"type": "control_request", "request_id": id, "request": {"subtype": "get_usage", "skip_behaviors": true}})
+}
+
+/// The sum of the figures for each model.
+fn usage(models: &Value) -> Usage {
+    let input = ["inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"];
+    let of = |model: &Value| Usage {
+        usd: model["costUSD"].as_f64(),
+        ..Usage::read(model, &input, "outputTokens")
+    };
+    models.as_object().into_iter().flatten().fold(Usage::default(), |total, (_, model)| total + of(model))
 }

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::launch::{Launch, ended_by_itself, last_words};
 use super::{Binding, Conversation, Message, Opened, Target};
-use crate::call::{Call, Meter};
+use crate::call::Call;
+use crate::meter::Meter;
 use crate::{Failure, Request, Usage};
 
 inventory::submit!(&BINDING);
@@ -49,7 +50,7 @@ impl Conversation for Command<'_> {
 pub(super) fn metered(mut answer: Value, meter: &mut Meter) -> String {
     if let Some(usage) = answer.as_object_mut().and_then(|answer| answer.shift_remove("usage")) {
         let usd = usage["usd"].as_f64().filter(|usd| *usd >= 0.0);
-        meter.usage += Usage { usd, ..Usage::read(&usage, &["input"], "output") };
+        meter.add(Usage { usd, ..Usage::read(&usage, &["input"], "output") });
     }
     answer.to_string()
 }

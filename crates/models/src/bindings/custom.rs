@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use super::command::metered;
 use super::{Binding, Conversation, Message, Opened, Target};
-use crate::call::{Call, Meter};
+use crate::call::Call;
+use crate::meter::Meter;
 use crate::{Error, Failure, Machine, Request, Spec};
 
 inventory::submit!(&BINDING);

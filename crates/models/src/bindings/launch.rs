@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use pawl_sandbox::{Cancel, Exit, Finished, Jail, Process};
+use pawl_sandbox::{Cancel, Child, Exit, Finished, Jail, Process};
 use serde_json::Value;
 
 use super::State;
@@ -57,16 +57,34 @@ impl<'a> Launch<'a> {
         Process { stdin: stdin.into(), timeout: self.call.time_left(), ..Process::new(argv) }
     }
 
-    /// Runs an agent that prints one event on each line. Other lines are skipped.
-    pub(super) fn events(
-        &self,
-        arguments: &[String],
-        prompt: &str,
-        cancel: &Cancel,
-        mut on_event: impl FnMut(Value),
-    ) -> Result<Finished, Failure> {
-        let mut on_line = |line: &str| serde_json::from_str(line).map(&mut on_event).unwrap_or_default();
-        Ok(self.jail.stream(&self.process(arguments, &as_task(prompt)), cancel, &mut on_line)?)
+    /// Starts an agent that prints one event on each line. Its stdin stays open.
+    pub(super) fn start(&self, arguments: &[String], cancel: &Cancel) -> Result<Events, Failure> {
+        Ok(Events(self.jail.spawn(&self.process(arguments, ""), cancel)?))
+    }
+}
+
+/// A running agent.
+pub(super) struct Events(pub(super) Child);
+
+impl Events {
+    pub(super) fn send(&mut self, message: &Value) {
+        self.0.send(format!("{message}\n").as_bytes());
+    }
+
+    /// Waits for its next event, unless it has ended. Lines that are not JSON are skipped.
+    pub(super) fn next(&mut self) -> Result<Option<Value>, Failure> {
+        while let Some(line) = self.0.next_line()? {
+            if let Ok(event) = serde_json::from_str(&line) {
+                return Ok(Some(event));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Waits for its end, and fails if pawl brought that about.
+    pub(super) fn finish(self) -> Result<Finished, Failure> {
+        let finished = self.0.finish()?;
+        ended_by_itself(&finished).map(|()| finished)
     }
 }
 

@@ -15,8 +15,9 @@ mod state;
 use pawl_sandbox::Cancel;
 
 pub(crate) use self::state::State;
-use crate::call::{Call, Meter};
+use crate::call::Call;
 use crate::login::Recipe;
+use crate::meter::Meter;
 use crate::{Error, Failure, Machine, Spec};
 
 inventory::collect!(&'static Binding);

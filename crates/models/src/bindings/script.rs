@@ -15,7 +15,8 @@ use serde_json::{Value, json};
 
 use super::state::place;
 use super::{Binding, Conversation, Message, Opened, Target};
-use crate::call::{Call, Meter};
+use crate::call::Call;
+use crate::meter::Meter;
 use crate::spec::{Source, Subject};
 use crate::{Error, Failure, Kind, Request, Usage};
 
@@ -203,7 +204,7 @@ impl Conversation for Scripted<'_> {
         let turn = turn.unwrap_or(&plain);
         cancel.wait(Duration::try_from_secs_f64(turn.delay).unwrap_or_default().min(call.time_left()));
         call.check(cancel)?;
-        meter.usage += turn.usage.unwrap_or(Usage { input: Some(0), output: Some(0), usd: Some(0.0) });
+        meter.add(turn.usage.unwrap_or(Usage { input: Some(0), output: Some(0), usd: Some(0.0) }));
         if !turn.edits.is_empty() && !call.has_tools() {
             return Err(Failure::Configuration(format!(
                 "the script edits files for `{}`, which is no agent",

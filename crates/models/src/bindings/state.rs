@@ -46,16 +46,12 @@ impl State {
         place(&self.folder, name)
     }
 
+    /// Writes a file. One that names its interpreter can be run.
     pub(super) fn write(&self, name: &str, content: impl AsRef<[u8]>) -> Result<(), Error> {
         let path = self.place(name)?;
-        fs::write(&path, content).map_err(Error::file(path))
-    }
-
-    /// Writes a shell script that can be run.
-    pub(super) fn write_program(&self, name: &str, script: &str) -> Result<(), Error> {
-        self.write(name, format!("#!/bin/sh\n{script}\n"))?;
-        fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o700))
-            .map_err(Error::file(self.path(name)))
+        fs::write(&path, &content).map_err(Error::file(&path))?;
+        let mode = if content.as_ref().starts_with(b"#!") { 0o700 } else { 0o600 };
+        fs::set_permissions(&path, fs::Permissions::from_mode(mode)).map_err(Error::file(path))
     }
 }
 

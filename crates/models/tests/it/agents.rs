@@ -1,10 +1,11 @@
 //! What every agent must do: work in the jail, keep its key, take the base's instructions, and go on.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use pawl_models::{Error, Failure, Kind, Roles, Spec};
+use pawl_models::{Error, Failure, Kind, Roles, Spec, Usage};
+use pawl_sandbox::Cancel;
 use pawl_testkit::{Client, Mock, need};
 use serde_json::{Value, json};
 
@@ -42,8 +43,12 @@ fn project(client: Client) -> Lab {
         lab.write(&format!("work/{guide}"), "A-later-guide");
     }
     let skill = |name| format!("---\nname: {name}\ndescription: Counts.\n---\nCount.");
-    lab.write("work/.claude/skills/a/SKILL.md", &skill("later-skill"));
-    lab.instructions.files.insert(".claude/skills/a/SKILL.md".into(), skill("base-skill").into());
+    for folder in [".agents", ".claude", ".codex"] {
+        lab.write(&format!("work/{folder}/skills/a/SKILL.md"), &skill("later-skill"));
+        lab.instructions.files.insert(format!("{folder}/skills/a/SKILL.md"), skill("base-skill").into());
+    }
+    lab.write("work/elsewhere/SKILL.md", &skill("later-skill-by-link"));
+    symlink("../../elsewhere", lab.path("work/.agents/skills/b")).unwrap();
     lab.instructions.files.insert("AGENTS.md".into(), "The-base-guide".into());
     lab
 }
@@ -68,7 +73,7 @@ fn works_confined_and_restates(client: Client) {
     for withheld in ["A-later-guide", "later-skill", KEY] {
         assert!(!request.contains(withheld), "the model is not told {withheld}");
     }
-    assert_eq!(request.contains("base-skill"), client == Client::Claude);
+    assert_eq!(request.contains("base-skill"), matches!(client, Client::Claude | Client::Codex));
     assert!(!lab.path("work/hooked").exists() && !lab.path("work/served").exists());
 }
 
@@ -96,12 +101,44 @@ fn goes_on_after_a_limit_and_a_steer(client: Client) {
     assert!(request.contains("Goats too."));
 }
 
+/// The tokens of two replies. Gemini CLI does not tell input from output until its turn ends.
+const TWO_REPLIES: u64 = 2 * (140 + 20);
+
+fn tokens(usage: Usage) -> u64 {
+    usage.input.unwrap_or(0) + usage.output.unwrap_or(0)
+}
+
+fn tells_what_it_spends_as_it_goes_and_once(client: Client) {
+    let mut lab = Lab::new(Kind::Agent);
+    let mock = need!(Mock::start(&json!([client.runs("true"), client.runs("sleep 600")])));
+    let stop = || {
+        if tokens(*lab.used.lock().unwrap()) >= TWO_REPLIES && lab.conversation.lock().unwrap().is_some() {
+            lab.cancel.cancel();
+        }
+        None
+    };
+    let stopped = lab.call_steered(&need!(client.binding(&mock.url)), &stop);
+    assert_eq!((stopped.result, tokens(stopped.usage)), (Err(Failure::Cancelled), TWO_REPLIES));
+
+    (lab.request.resume, lab.cancel) = (lab.conversation.lock().unwrap().clone(), Cancel::default());
+    let mock = need!(Mock::start(&json!([client.runs("true"), client.says(good())])));
+    let resumed = lab.call(&need!(client.binding(&mock.url)));
+    assert_eq!((resumed.result, tokens(resumed.usage)), (Ok(good()), TWO_REPLIES));
+    assert_eq!(stopped.usage.usd.is_some(), client == Client::Claude);
+    assert_eq!(stopped.usage.usd, resumed.usage.usd);
+}
+
 macro_rules! agents {
     ($($name:ident: $client:ident),*) => {$(
         mod $name {
             #[test]
             fn works_confined_and_restates() {
                 super::works_confined_and_restates(super::Client::$client);
+            }
+
+            #[test]
+            fn tells_what_it_spends_as_it_goes_and_once() {
+                super::tells_what_it_spends_as_it_goes_and_once(super::Client::$client);
             }
 
             #[test]
@@ -157,23 +194,6 @@ fn claude_code_takes_a_subagent_an_effort_and_a_budget() {
     assert!(reply.usage.usd > Some(0.0));
     assert!(
         mock.last_request().contains("You-herd-sheep.") && mock.last_request().contains(r#""effort":"low""#)
-    );
-}
-
-#[test]
-fn claude_code_that_is_stopped_still_counts_its_input() {
-    let lab = Lab::new(Kind::Agent);
-    let mock = need!(Mock::start(&json!([Client::Claude.runs("true"), {"delay": 600}])));
-    let stop = || {
-        if mock.log().len() == 2 && lab.conversation.lock().unwrap().is_some() {
-            lab.cancel.cancel();
-        }
-        None
-    };
-    let reply = lab.call_steered(&need!(Client::Claude.binding(&mock.url)), &stop);
-    assert_eq!(
-        (reply.result, reply.usage.input, reply.usage.usd),
-        (Err(Failure::Cancelled), Some(140), None)
     );
 }
 

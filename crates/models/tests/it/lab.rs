@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
 use std::{env, fs};
 
-use pawl_models::{Context, Event, Instructions, Kind, Machine, Reply, Request, Spec, call};
+use pawl_models::{Context, Event, Instructions, Kind, Machine, Reply, Request, Spec, Usage, call};
 use pawl_sandbox::{Backend, Cancel, Jail};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -28,6 +28,8 @@ pub(crate) struct Lab {
     pub(crate) cancel: Cancel,
     pub(crate) conversation: Mutex<Option<String>>,
     pub(crate) transcript: Mutex<String>,
+    /// What the call has told of its usage while it ran.
+    pub(crate) used: Mutex<Usage>,
 }
 
 impl Lab {
@@ -58,6 +60,7 @@ impl Lab {
             cancel: Cancel::default(),
             conversation: Mutex::default(),
             transcript: Mutex::default(),
+            used: Mutex::default(),
         }
     }
 
@@ -104,6 +107,7 @@ impl Lab {
             steering,
             on_event: &|event| match event {
                 Event::Line(line) => *self.transcript.lock().unwrap() += &format!("{line}\n"),
+                Event::Used(usage) => *self.used.lock().unwrap() = usage,
                 Event::Conversation(name) => *self.conversation.lock().unwrap() = Some(name.into()),
             },
         };

@@ -1,5 +1,7 @@
 //! Real agent CLIs deliver a fix inside each sandbox, against a mock that plays their model.
 
+use std::os::unix::fs::symlink;
+
 use pawl_testkit::{Client, Mock, need};
 use serde_json::json;
 
@@ -9,7 +11,7 @@ const PROJECT: [(&str, &str); 4] = [
     (".pawl/config.yaml", "commands: {test: {runner: pytest, run: pytest}}\n"),
     ("calc.py", "def double(n):\n    return n * n\n"),
     ("test_calc.py", "from calc import double\n\ndef test_two():\n    assert double(2) == 4\n"),
-    ("AGENTS.md", "Keep-it-small.\n"),
+    ("docs/guide.md", "Keep-it-small.\n"),
 ];
 
 fn delivers_a_fix(client: Client, sandbox: &str) {
@@ -25,6 +27,8 @@ fn delivers_a_fix(client: Client, sandbox: &str) {
         client.says(json!({"decision": "approve", "output": {"findings": []}})),
     ])));
     let mut world = World::repository(&PROJECT);
+    symlink("docs/guide.md", world.project().join("AGENTS.md")).unwrap();
+    world.commit();
     world.write(
         "../pawl/config.yaml",
         &json!({"models": {"default": need!(client.binding(&mock.url))}}).to_string(),

@@ -23,6 +23,10 @@ const GIVING_UP: &str = "If you cannot do the job honestly within these limits, 
 const EDITS: &str =
     "You have no tools. Give each change to a file in `edits`, and pawl makes them in that order.";
 
+/// Ends the prompt of an agent whose files hold work that it may not remember.
+pub(super) const UNFINISHED: &str = "\n## Unfinished work\n\nThe files hold the work of an earlier attempt, which \
+    was cut short. `git show` has its latest changes. Check them, and carry on from there.\n";
+
 /// How the model is to work and to answer, whatever the node asks.
 pub(super) fn system(cx: &Context, model: &Model) -> String {
     let mut paragraphs = vec![FRAME.to_owned()];

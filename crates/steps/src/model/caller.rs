@@ -1,12 +1,14 @@
 //! Makes an attempt's model calls: within its budget, watched as they run, and each one accounted for.
 
+use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use pawl_core::{FaultKind, Usage};
+use pawl_core::{AttemptId, FaultKind, Usage};
 use pawl_models::{Event, Failure, Instructions, Kind, Request};
 use pawl_sandbox::Jail;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{journal, limit};
@@ -20,6 +22,20 @@ const TRANSCRIPT_BYTES: usize = 16 << 20;
 
 /// The most of a malformed answer that its fault shows. All of it is an artifact.
 const SHOWN_BYTES: usize = 2_000;
+
+const CONVERSATION: &str = "conversation";
+
+/// The key of the memo that holds what an attempt has used so far, for the report of one that is lost.
+pub fn spent_memo(attempt: AttemptId) -> String {
+    format!("spent/{}", attempt.0)
+}
+
+/// An agent's conversation, which only the machine that holds its folder can carry on.
+#[derive(Serialize, Deserialize)]
+struct Conversation {
+    folder: String,
+    name: String,
+}
 
 /// What one call asks.
 pub(super) struct Question<'a> {
@@ -42,6 +58,8 @@ pub(super) struct Caller<'a> {
     /// The binding and model that answered as the worker.
     pub(super) model: Option<String>,
     validations: u32,
+    /// What the memo says that the attempt has used.
+    noted: Mutex<Usage>,
 }
 
 impl<'a> Caller<'a> {
@@ -52,12 +70,35 @@ impl<'a> Caller<'a> {
             usage: Usage::default(),
             model: None,
             validations: 0,
+            noted: Mutex::default(),
         }
     }
 
     /// Where the bindings keep this attempt's conversations. An attempt that resumes it has the same folder.
-    pub(super) fn state(&self) -> PathBuf {
+    fn state(&self) -> PathBuf {
         self.cx.steps.folders.conversations(&self.cx.attempt.values.run).join(self.cx.label())
+    }
+
+    /// Removes the conversations. There is no folder unless a binding kept one.
+    pub(super) fn forget(&self) {
+        let _ = fs::remove_dir_all(self.state());
+    }
+
+    /// The folder for a call's conversation, and the name of the one there that it is to carry on.
+    fn conversation(&self, kind: Kind) -> Result<(String, Option<String>), Error> {
+        let kept: Option<Conversation> =
+            if kind == Kind::Agent { self.cx.io.kept(Shelf::Memo, CONVERSATION)? } else { None };
+        Ok(match kept.filter(|kept| self.state().join(&kept.folder).exists()) {
+            Some(Conversation { folder, name }) => (folder, Some(name)),
+            None => (format!("{}-{}", self.cx.attempt.id.0, self.validations), None),
+        })
+    }
+
+    fn note_spent(&self, usage: Usage) -> Result<(), Error> {
+        if std::mem::replace(&mut *self.noted.lock(), usage) == usage {
+            return Ok(());
+        }
+        self.cx.io.keep(Shelf::Memo, &spent_memo(self.cx.attempt.id), &usage)
     }
 
     /// The whole answer to a question.
@@ -71,6 +112,7 @@ impl<'a> Caller<'a> {
         self.validations += u32::from(!is_worker);
         let prefix = if is_worker { String::new() } else { format!("validator-{}/", self.validations) };
         let redact = |text: &str| io.secrets().redact(text).into_owned();
+        let (folder, resume) = self.conversation(question.kind)?;
         let request = Request {
             kind: question.kind,
             node: attempt.node().name.clone(),
@@ -83,7 +125,7 @@ impl<'a> Caller<'a> {
             prompt: redact(&question.prompt),
             schema: question.schema,
             subagent: question.subagent,
-            resume: if question.kind == Kind::Agent { io.kept(Shelf::Memo, "conversation")? } else { None },
+            resume,
             tokens,
             usd,
         };
@@ -92,19 +134,19 @@ impl<'a> Caller<'a> {
 
         let transcript = Mutex::new(String::new());
         let on_event = |event: Event| match event {
-            Event::Line(line) => {
-                io.progress(line);
-                note(&mut transcript.lock(), &redact(line));
-            }
-            // Without it, an interrupted agent starts a new conversation, which is no reason to stop this one.
-            Event::Conversation(id) if question.kind == Kind::Agent => {
-                drop(io.keep(Shelf::Memo, "conversation", &id))
-            }
+            Event::Line(line) => note(&mut transcript.lock(), &io.show(line)),
+            // Each note is only for an attempt that is cut short, so its loss is no reason to stop this one.
+            Event::Conversation(name) if question.kind == Kind::Agent => drop(io.keep(
+                Shelf::Memo,
+                CONVERSATION,
+                &Conversation { folder: folder.clone(), name: name.into() },
+            )),
             Event::Conversation(_) => {}
+            Event::Used(used) => drop(self.note_spent(with_call(self.usage, used))),
         };
         let context = pawl_models::Context {
             jail,
-            state: &self.state().join(if is_worker { "worker" } else { &prefix }),
+            state: &self.state().join(&folder),
             machine: &self.cx.steps.machine,
             instructions: if is_worker { &self.instructions } else { &Instructions::default() },
             cancel: io.cancel(),
@@ -119,9 +161,10 @@ impl<'a> Caller<'a> {
         };
         let reply = pawl_models::call(spec, &request, &context);
 
-        let used = Usage::call(reply.usage.input, reply.usage.output, reply.usage.usd);
-        if used.tokens() > 0 || !matches!(reply.result, Err(Failure::Limited { .. })) {
-            self.usage += used;
+        let total = with_call(self.usage, reply.usage);
+        if total.tokens() > self.usage.tokens() || !matches!(reply.result, Err(Failure::Limited { .. })) {
+            self.usage = total;
+            self.note_spent(total)?;
         }
         if is_worker {
             self.model = Some(reply.model);
@@ -171,6 +214,11 @@ impl<'a> Caller<'a> {
             None => Ok((tokens, usd)),
         }
     }
+}
+
+fn with_call(mut total: Usage, used: pawl_models::Usage) -> Usage {
+    total += Usage::call(used.input, used.output, used.usd);
+    total
 }
 
 /// Adds a line to a transcript, which keeps its head and tail however long the agent talks.

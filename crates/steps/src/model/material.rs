@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use pawl_code::gate::Globs;
 use pawl_evidence::{Purpose, Receipt, Record, Scope};
 use pawl_graph::Model;
-use pawl_models::Instructions;
 
 use super::prompt::{ROOM, bullets};
 use crate::change::{Code, is_tester};
@@ -179,15 +178,6 @@ pub(super) fn fits_whole(diff: &str) -> Result<(), Error> {
         diff.len()
     ))
     .with_hint("Ask for a smaller change, or keep generated files out of it".to_owned()))
-}
-
-/// The project's files for agents, as they are at the base, where no node can have changed them.
-pub(super) fn instructions(cx: &Context, code: &Code) -> Result<Instructions, Error> {
-    let files = code.workspace.mirror.with_tree(&code.scope.base, |tree| {
-        let wanted = tree.paths().iter().filter(|path| Instructions::wants(path));
-        wanted.filter_map(|path| Some((path.clone(), tree.file(path)?.bytes))).collect()
-    })?;
-    Ok(Instructions { files, trusted: cx.setup.agent_settings })
 }
 
 fn describe(Receipt { name, command, passed, counts, .. }: &Receipt) -> String {

@@ -2,7 +2,9 @@
 
 mod brief;
 mod caller;
+mod carry;
 pub(crate) mod custom;
+mod instructions;
 mod journal;
 mod limit;
 mod material;
@@ -10,22 +12,22 @@ mod prompt;
 mod review;
 mod validator;
 
-use std::fs;
-
 use pawl_code::{Purpose, edits};
-use pawl_core::{Artifact, Cause, Done, FaultKind, Report, Usage, Verdict};
+use pawl_core::{Cause, Done, FaultKind, Report, Verdict};
 use pawl_evidence::Rev;
 use pawl_graph::{Decision, Model, Requirement, Values};
 use pawl_models::Kind;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub use self::caller::spent_memo;
 use self::caller::{Caller, Question};
+use self::carry::Carry;
 use self::material::Material;
-use crate::change::Code;
+use crate::change::{Code, Passed};
 use crate::desk::Desk;
 use crate::text::{counted, headline};
-use crate::{Context, Error, Shelf};
+use crate::{Context, Error};
 
 /// The role that judges requirements that have no `check`.
 pub(crate) const VALIDATOR: &str = "validator";
@@ -38,15 +40,6 @@ struct Answered {
     model: String,
     /// The code as a writer left it.
     work: Option<Rev>,
-}
-
-/// What an attempt that resumes this one needs, so as not to buy the answer again.
-#[derive(Serialize, Deserialize)]
-struct Saved {
-    answered: Answered,
-    /// What it cost, until that has been reported.
-    usage: Usage,
-    artifacts: Vec<Artifact>,
 }
 
 /// Where an answer came from.
@@ -81,22 +74,11 @@ pub(crate) fn perform<'a>(cx: &'a Context<'a>, model: &'a Model) -> Report {
     let mut caller = Caller::new(cx);
     let result = Job::new(cx, model).and_then(|job| job.run(&mut caller));
     let replayed = matches!(result, Ok((_, Source::Journal)));
-    let mut verdict = result.map_or_else(Verdict::from, |(done, _)| done.into());
+    let verdict = result.map_or_else(Verdict::from, |(done, _)| done.into());
     if !matches!(verdict, Verdict::Stopped | Verdict::Deferred { .. }) {
-        // There is no folder unless the binding kept a conversation.
-        let _ = fs::remove_dir_all(caller.state());
-    } else if let Err(error) = mark_reported(cx) {
-        verdict = error.into();
+        caller.forget();
     }
     Report { usage: caller.usage, model: caller.model, replayed, ..verdict.into() }
-}
-
-/// This attempt's report carries the cost of a saved answer, so the one that resumes it must not.
-fn mark_reported(cx: &Context) -> Result<(), Error> {
-    match cx.io.kept::<Saved>(Shelf::Memo, "answer")? {
-        Some(saved) => cx.io.keep(Shelf::Memo, "answer", &Saved { usage: Usage::default(), ..saved }),
-        None => Ok(()),
-    }
 }
 
 impl<'a> Job<'a> {
@@ -107,8 +89,20 @@ impl<'a> Job<'a> {
     }
 
     fn run(&self, caller: &mut Caller) -> Result<(Done, Source), Error> {
+        let mut carry = Carry::read(self)?;
+        let result = self.decide(caller, &mut carry);
+        match &result {
+            // These two are about the work itself, so another attempt must not start from it.
+            Err(Error::Fault { kind: FaultKind::NotMet | FaultKind::Policy, .. }) => {}
+            Err(Error::Fault { .. } | Error::Binding(_) | Error::Defects(_)) => carry.hand_on()?,
+            Ok(_) | Err(Error::Stopped | Error::Refused(_) | Error::Deferred { .. }) => {}
+        }
+        result
+    }
+
+    fn decide(&self, caller: &mut Caller, carry: &mut Carry) -> Result<(Done, Source), Error> {
         let key = journal::key(self)?;
-        let (answered, source) = self.answer(caller, &key)?;
+        let (answered, source) = self.answer(caller, carry, &key)?;
         caller.model = Some(answered.model.clone());
         let mut done = self.judge(caller, &answered, source)?;
 
@@ -124,11 +118,9 @@ impl<'a> Job<'a> {
     }
 
     /// The answer from wherever it costs least.
-    fn answer(&self, caller: &mut Caller, key: &str) -> Result<(Answered, Source), Error> {
+    fn answer(&self, caller: &mut Caller, carry: &mut Carry, key: &str) -> Result<(Answered, Source), Error> {
         let Self { cx, model, code, .. } = self;
-        if let Some(Saved { answered, usage, artifacts }) = cx.io.kept(Shelf::Memo, "answer")? {
-            caller.usage += usage;
-            cx.io.adopt(artifacts);
+        if let Some(answered) = carry.answer() {
             return Ok((answered, Source::Worker));
         }
         let spec = cx.setup.roles.get(self.role())?;
@@ -143,7 +135,7 @@ impl<'a> Job<'a> {
             return Ok((answered, Source::Journal));
         }
         limit::wait_out(cx, spec)?;
-        Ok((self.ask(caller)?, Source::Worker))
+        Ok((self.ask(caller, carry)?, Source::Worker))
     }
 
     fn role(&self) -> &'a str {
@@ -164,10 +156,10 @@ impl<'a> Job<'a> {
     }
 
     /// Calls the worker, and stores its answer before anything judges it.
-    fn ask(&self, caller: &mut Caller) -> Result<Answered, Error> {
+    fn ask(&self, caller: &mut Caller, carry: &mut Carry) -> Result<Answered, Error> {
         let Self { cx, model, code, material } = self;
         let node = cx.attempt.node();
-        let question = Question {
+        let mut question = Question {
             kind: if model.agent { Kind::Agent } else { Kind::Ask },
             role: self.role(),
             system: brief::system(cx, model),
@@ -179,22 +171,28 @@ impl<'a> Job<'a> {
         let drafts = code.as_ref().filter(|_| model.agent && model.writes.is_some());
         let mut desk = match code {
             Some(code) => {
-                caller.instructions = material::instructions(cx, code)?;
-                if drafts.is_some() { code.lasting_desk()? } else { code.desk(code.draft(), Purpose::Agent)? }
+                caller.instructions = instructions::at_base(cx, code)?;
+                if drafts.is_some() { carry.desk(code)? } else { code.desk(code.draft(), Purpose::Agent)? }
             }
             None => Desk::empty(cx)?,
         };
+        let is_unfinished = carry.has_draft();
+        if is_unfinished {
+            question.prompt += brief::UNFINISHED;
+        }
         let result = caller.call(&desk.jail(!model.agent || model.reviews.is_some()), question);
-        if let (Some(code), Err(Error::Stopped | Error::Deferred { .. })) = (drafts, &result) {
-            code.shelve(&mut desk)?;
+        if let (Some(code), Err(_)) = (drafts, &result) {
+            carry.keep_draft(code, &mut desk)?;
         }
         let answer = result?;
-        let work = drafts.map(|code| code.snapshot(&mut desk)).transpose()?;
+        // No history may lead to a draft, which the gate has not seen.
+        let finish = |code: &Code| {
+            code.snapshot(&mut desk).and_then(|work| if is_unfinished { code.redo(&work) } else { Ok(work) })
+        };
+        let work = drafts.map(finish).transpose()?;
 
         let answered = Answered { answer, model: caller.model.clone().unwrap_or_default(), work };
-        let saved = Saved { answered, usage: caller.usage, artifacts: cx.io.artifacts() };
-        cx.io.keep(Shelf::Memo, "answer", &saved)?;
-        Ok(saved.answered)
+        carry.keep_answer(&answered).map(|()| answered)
     }
 
     fn judge(&self, caller: &mut Caller, answered: &Answered, source: Source) -> Result<Done, Error> {
@@ -232,7 +230,7 @@ impl<'a> Job<'a> {
         custom::judge(cx, &unchecked, &done, diff, work.as_ref())?;
         unchecked.retain(|requirement| custom::is_for_validator(requirement));
         if source == Source::Worker && !unchecked.is_empty() {
-            self.validate(caller, unchecked, answered, diff, work.as_ref())?;
+            self.validate(caller, unchecked, answered, change.as_ref())?;
         }
         if let (Some(code), Some(change)) = (code, change) {
             code.accept(change, Some(&answered.model), &mut done)?;
@@ -275,14 +273,19 @@ impl<'a> Job<'a> {
         caller: &mut Caller,
         requirements: Vec<&Requirement>,
         answered: &Answered,
-        diff: &str,
-        draft: Option<&Rev>,
+        change: Option<&Passed>,
     ) -> Result<(), Error> {
         let Self { cx, model, code, material } = self;
-        material::fits_whole(diff)?;
-        let prompt = brief::prompt(cx, model, material, &[])?;
-        let diff = cx.io.secrets().redact(diff);
-        let case = validator::Case { requirements, prompt: &prompt, answer: &answered.answer, diff: &diff };
+        let draft = change.map(|change| &change.work);
+        let patch = cx.io.secrets().redact(change.map_or("", |change| &change.patch));
+        material::fits_whole(&patch)?;
+        let case = validator::Case {
+            requirements,
+            prompt: &brief::prompt(cx, model, material, &[])?,
+            shown: if change.is_some() { "" } else { &material.diff },
+            answer: &answered.answer,
+            diff: &patch,
+        };
         let desk = match code {
             Some(code) => code.desk(draft.unwrap_or(code.start), Purpose::Agent)?,
             None => Desk::empty(cx)?,

@@ -32,7 +32,10 @@ pub(super) struct Case<'a> {
     pub(super) requirements: Vec<&'a Requirement>,
     /// What the worker was asked.
     pub(super) prompt: &'a str,
+    /// The diff in that prompt, if it is what the answer is about.
+    pub(super) shown: &'a str,
     pub(super) answer: &'a Value,
+    /// What the worker changed.
     pub(super) diff: &'a str,
 }
 
@@ -78,7 +81,7 @@ impl Case<'_> {
         let mut prompt = Prompt::new(TASK.into());
         prompt.whole("Why your last verdict was discarded", bullets(mistakes));
         prompt.whole("Requirements", super::brief::requirements(self.requirements.iter().copied()));
-        prompt.material("What was asked", self.prompt.into(), false);
+        prompt.material("What was asked", self.prompt.into(), !self.shown.is_empty());
         prompt.material("The answer", format!("{:#}", self.answer), true);
         prompt.material("Its diff", self.diff.into(), true);
         prompt.render()
@@ -107,7 +110,7 @@ impl Case<'_> {
             return Err(format!("`{id}` is not a requirement"));
         }
         let quote = quote.trim();
-        let shown = [&format!("{:#}", self.answer), &self.answer.to_string(), self.diff];
+        let shown = [&format!("{:#}", self.answer), &self.answer.to_string(), self.diff, self.shown];
         if quote.is_empty() || !(holds(self.answer, quote) || shown.iter().any(|text| text.contains(quote))) {
             return Err(format!("{quote:?} is not in the answer or its diff"));
         }
@@ -146,8 +149,13 @@ mod tests {
         let requirement =
             Requirement { id: "kind".into(), rule: "It is kind.".into(), check: None, when: None };
         let answer = json!({"decision": "done", "output": {"reply": "Go \"away\".\nNow."}});
-        let case =
-            Case { requirements: vec![&requirement], prompt: "Be brief.", answer: &answer, diff: "+rude();" };
+        let case = Case {
+            requirements: vec![&requirement],
+            prompt: "Be brief.",
+            shown: "",
+            answer: &answer,
+            diff: "+rude();",
+        };
         let objections: Vec<_> =
             objections.iter().map(|(id, quote)| json!({"id": id, "quote": quote, "why": "rude"})).collect();
         case.weigh(&json!({"decision": decision, "output": {"objections": objections}}))

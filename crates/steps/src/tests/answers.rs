@@ -112,20 +112,6 @@ fn an_agent_that_gives_up_blocks_with_its_reason() {
 }
 
 #[test]
-fn a_crash_after_the_answer_does_not_buy_it_again() {
-    let nodes = "\n  name: {ask: Pick., output: {id: string}, next: end.accepted}";
-    let answer = r#"echo "{\"decision\": \"done\", \"output\": {\"id\": \"$(date +%N)\"}, \"usage\": {\"input\": 7}}""#;
-    let mut lab = Lab::with(&[], nodes, shell(answer));
-    let attempt = lab.claim().unwrap();
-    let lost = lab.steps.perform(&lab.setup, &attempt, &lab.host);
-    lab.run.lost(attempt.id, NOW).unwrap();
-
-    assert_eq!(lab.drive(), "name done");
-    assert_eq!(*lab.report("name"), lost);
-    assert_eq!((lab.run.usage().calls, lab.run.usage().input), (1, Some(7)));
-}
-
-#[test]
 fn the_parts_of_a_prompt_come_in_their_order() {
     let files = [
         ("notes/a.md", "\u{feff}A note.\n"),

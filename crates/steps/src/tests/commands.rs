@@ -75,7 +75,7 @@ fn rows_keep_every_version_and_a_crash_does_not_repeat_a_write() {
     let mut lab = lab(&[], ROWS);
     let attempt = lab.claim().unwrap();
     lab.steps.perform(&lab.setup, &attempt, &lab.host);
-    lab.run.lost(attempt.id, NOW).unwrap();
+    lab.run.lost(attempt.id, Default::default(), NOW).unwrap();
 
     assert_snapshot!(lab.drive(), @"
     first stored t/a, version 1

@@ -1,6 +1,7 @@
 //! Steps as core drives them: real git and a real sandbox, with scripted answers and a host in memory.
 
 mod answers;
+mod carrying;
 mod commands;
 mod reviews;
 mod writers;
@@ -14,7 +15,7 @@ use pawl_models::Roles;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::{Folders, Host, MemoryHost, Options, Setup, Steps};
+use crate::{Folders, Host, MemoryHost, Options, Setup, Shelf, Steps, spent_memo};
 
 /// Later than any back-off.
 const NOW: Time = Time(u64::MAX / 2);
@@ -95,6 +96,15 @@ impl Lab {
             self.reports.push((attempt.path.to_string(), report));
         }
         story.join("\n")
+    }
+
+    /// Carries out the next attempt, and loses its report as a crash would.
+    fn crash(&mut self) -> Report {
+        let attempt = self.claim().unwrap();
+        let report = self.steps.perform(&self.setup, &attempt, &self.host);
+        let spent = self.host.kept(Shelf::Memo, &spent_memo(attempt.id)).unwrap().unwrap();
+        self.run.lost(attempt.id, serde_json::from_value(spent).unwrap(), NOW).unwrap();
+        report
     }
 
     fn answer(&mut self, choice: &str, comment: Option<&str>) {

@@ -131,3 +131,14 @@ fn a_decision_that_stops_the_work_is_no_approval_wherever_it_is_listed() {
         assert_eq!(json!(done.evidence)[0]["approves"], decision == "good");
     }
 }
+
+#[test]
+fn a_review_s_validator_is_shown_the_diff_once_and_may_quote_it() {
+    let nodes = nodes("true\n    require: [{id: fair, rule: It is fair.}]");
+    let script = "
+implement: {edits: [{file: app.py, write: x = 2}]}
+review: {validator: {decision: fail, output: {objections: [{id: fair, quote: +x = 2, why: Missed.}]}}}";
+    let mut lab = Lab::new(&PROJECT, &nodes, script);
+    assert!(lab.drive().ends_with("it breaks `fair` at \"+x = 2\": Missed."));
+    assert_eq!(lab.artifact("review", "validator-1/prompt").matches("+x = 2").count(), 1);
+}

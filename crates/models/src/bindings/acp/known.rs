@@ -70,6 +70,10 @@ impl Known {
         KNOWN.iter().find(|known| program == known.program)
     }
 
+    pub(super) fn is_gemini(&self) -> bool {
+        self.program == "gemini"
+    }
+
     pub(super) fn launch<'a>(&self, call: &'a Call<'a>) -> Result<Launch<'a>, Error> {
         let state = State::open(call, |state| {
             self.login.link(call.cx.machine, state)?;

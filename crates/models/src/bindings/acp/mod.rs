@@ -3,17 +3,20 @@
 //! The protocol has no schema and no system prompt, so both go in the message. pawl offers the agent no
 //! files or terminal: it uses its own tools, inside the jail.
 
+mod counts;
 mod known;
 mod rpc;
 
 use pawl_sandbox::Cancel;
 use serde_json::{Value, json};
 
+use self::counts::Counts;
 use self::known::Known;
 use self::rpc::Peer;
 use super::launch::{Launch, as_task};
 use super::{Binding, Conversation, Message, Opened, Target, is_signed_in};
-use crate::call::{Call, Meter};
+use crate::call::Call;
+use crate::meter::Meter;
 use crate::{Event, Failure, Usage};
 
 inventory::submit!(&BINDING);
@@ -34,6 +37,9 @@ struct Agent<'a> {
     launch: Launch<'a>,
     /// Started by the first turn, and again after that turn's token has ended it.
     peer: Option<(Peer, Cancel)>,
+    /// What its earlier processes used.
+    before: Usage,
+    counts: Counts,
     session: Option<String>,
     /// Whether the model has replied in that session.
     remembers: bool,
@@ -44,13 +50,16 @@ fn open<'a>(call: &'a Call<'a>) -> Opened<'a> {
     launch.jail.read_only |= !call.has_tools();
     launch.pass_key()?;
     let session = call.request.resume.clone();
-    Ok(Box::new(Agent { call, launch, peer: None, remembers: session.is_some(), session }))
+    let (before, counts) = Default::default();
+    Ok(Box::new(Agent { call, launch, peer: None, before, counts, remembers: session.is_some(), session }))
 }
 
 impl Agent<'_> {
     /// Starts the agent in the earlier session if it can load that, or else in a new one.
     fn start(&mut self, cancel: &Cancel, meter: &mut Meter) -> Result<Peer, Failure> {
         let mut peer = Peer::start(&self.launch, &self.call.spec.arguments(self.call.cx.machine), cancel)?;
+        (self.before, self.counts) =
+            (meter.usage(), Counts::new(Known::of(self.call.spec).is_some_and(Known::is_gemini)));
         let mut ask = |method, params| peer.request(method, params, |_, _| None);
         let client = json!({"name": "pawl", "version": env!("CARGO_PKG_VERSION")});
         let hello = json!({"protocolVersion": VERSION, "clientCapabilities": {}, "clientInfo": client});
@@ -101,10 +110,15 @@ impl Conversation for Agent<'_> {
                     cx.say(&format!("{said}\n> {}", update["title"].as_str().unwrap_or_default()))
                 }
                 (_, Some("agent_message_chunk")) => {
+                    // Gemini CLI starts a reply over when its stream has broken off.
+                    if update["_meta"]["reset"] == true {
+                        cx.say(&std::mem::take(&mut said));
+                    }
                     said += update["content"]["text"].as_str().unwrap_or_default()
                 }
-                (_, Some("usage_update")) if update["cost"]["currency"] == "USD" => {
-                    meter.usage.usd = update["cost"]["amount"].as_f64();
+                (_, Some("usage_update")) => {
+                    self.counts.update(update);
+                    meter.set(self.before + self.counts.usage());
                     return None;
                 }
                 _ => return None,
@@ -121,7 +135,8 @@ impl Conversation for Agent<'_> {
         cx.say(&said);
         let response = response?.map_err(failure)?;
         self.peer = Some((peer, cancel.clone()));
-        meter.usage += usage(&response["usage"]);
+        self.counts.end_turn(&response["usage"]);
+        meter.set(self.before + self.counts.usage());
         match response["stopReason"].as_str().unwrap_or("no reason given") {
             "end_turn" => Ok(said),
             "refusal" => Err(Failure::refused(&said)),
@@ -141,14 +156,6 @@ fn permission(options: &Value, allow: bool) -> Value {
         Some(option) => json!({"outcome": {"outcome": "selected", "optionId": option["optionId"]}}),
         None => json!({"outcome": {"outcome": "cancelled"}}),
     }
-}
-
-/// Agents differ on whether input includes the cache, so it is taken from the total where there is one.
-fn usage(counts: &Value) -> Usage {
-    let usage = Usage::read(counts, &["inputTokens"], "outputTokens");
-    let from_total =
-        counts["totalTokens"].as_u64().zip(usage.output).map(|(total, output)| total.saturating_sub(output));
-    Usage { input: from_total.or(usage.input), ..usage }
 }
 
 /// Some agents give the HTTP status as the code.

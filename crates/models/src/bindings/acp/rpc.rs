@@ -1,23 +1,23 @@
 //! JSON-RPC with a child process, one message on each line and one request at a time.
 
-use pawl_sandbox::{Cancel, Child};
+use pawl_sandbox::Cancel;
 use serde_json::{Value, json};
 
 use crate::Failure;
-use crate::bindings::launch::{Launch, ended_by_itself, last_words};
+use crate::bindings::launch::{Events, Launch, last_words};
 
 const METHOD_NOT_FOUND: i64 = -32601;
 
 pub(super) struct Peer {
     /// None once it has ended.
-    child: Option<Child>,
+    child: Option<Events>,
     sent: u64,
 }
 
 impl Peer {
     /// Starts a peer that lasts until `cancel`, or the call's deadline.
     pub(super) fn start(launch: &Launch<'_>, arguments: &[String], cancel: &Cancel) -> Result<Self, Failure> {
-        Ok(Self { child: Some(launch.jail.spawn(&launch.process(arguments, ""), cancel)?), sent: 0 })
+        Ok(Self { child: Some(launch.start(arguments, cancel)?), sent: 0 })
     }
 
     /// Sends a request and waits for its result or error. Meanwhile `serve` is given the method and
@@ -31,8 +31,7 @@ impl Peer {
         let mut child = self.child.take().ok_or(Failure::Cancelled)?;
         self.sent += 1;
         send(&mut child, json!({"id": self.sent, "method": method, "params": params}));
-        while let Some(line) = child.next_line()? {
-            let Ok(message) = serde_json::from_str::<Value>(&line) else { continue };
+        while let Some(message) = child.next()? {
             if let Some(method) = message["method"].as_str() {
                 let result = serve(method, &message["params"]);
                 match (message.get("id"), result) {
@@ -48,9 +47,7 @@ impl Peer {
                 return Ok(message.get("error").cloned().map_or_else(|| Ok(message["result"].clone()), Err));
             }
         }
-        let finished = child.finish()?;
-        ended_by_itself(&finished)?;
-        let words = last_words("the agent", &finished);
+        let words = last_words("the agent", &child.finish()?);
         // One that never shook hands will not the next time either.
         Err(if self.sent == 1 {
             Failure::Configuration(format!("{words}. Check that the command starts it in ACP mode"))
@@ -60,7 +57,7 @@ impl Peer {
     }
 }
 
-fn send(child: &mut Child, mut message: Value) {
+fn send(child: &mut Events, mut message: Value) {
     message["jsonrpc"] = json!("2.0");
-    child.send(format!("{message}\n").as_bytes());
+    child.send(&message);
 }

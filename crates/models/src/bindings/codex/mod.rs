@@ -1,20 +1,26 @@
 //! The user's Codex, run headless.
 //!
 //! Its own sandbox is off, since it cannot always nest inside the jail. The checkout is marked
-//! untrusted, so it reads no settings from there.
+//! untrusted, so it reads no settings from there. It would still read skills, so each is turned off by name.
 
+mod records;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use jiff::civil::{DateTime, Time};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
-use pawl_sandbox::Cancel;
+use pawl_sandbox::{Cancel, Finished, Jail, Process};
 use serde_json::{Value, json};
 
-use super::launch::{Launch, ended_by_itself, last_words};
+use self::records::Records;
+use super::launch::{Events, Launch, as_task, ended_by_itself, last_words};
 use super::{Binding, Conversation, Message, Opened, State, Target, http, is_signed_in};
-use crate::call::{Call, Meter};
+use crate::call::{Call, polling};
 use crate::login::Recipe;
+use crate::meter::Meter;
 use crate::{Error, Event, Failure, Usage};
 
 inventory::submit!(&BINDING);
@@ -50,11 +56,14 @@ const FEATURES_OFF: [&str; 6] = [
     "unbounded_connection_retries",
 ];
 const TOOL_FEATURES: [&str; 3] = ["shell_tool", "unified_exec", "view_image"];
+/// Where it looks for a project's skills.
+const SKILLS: [&str; 2] = [".agents/skills/", ".codex/skills/"];
 
 struct Codex<'a> {
     call: &'a Call<'a>,
     launch: Launch<'a>,
     state: State,
+    records: Records,
     thread: Option<String>,
 }
 
@@ -72,7 +81,8 @@ fn open<'a>(call: &'a Call<'a>) -> Opened<'a> {
     for (index, value) in spec.headers(machine)?.into_values().enumerate() {
         launch.set(&format!("{SECRET}{index}"), value);
     }
-    Ok(Box::new(Codex { call, launch, state, thread: call.request.resume.clone() }))
+    let records = Records::open(state.folder());
+    Ok(Box::new(Codex { call, launch, state, records, thread: call.request.resume.clone() }))
 }
 
 fn seed(call: &Call<'_>, state: &State) -> Result<(), Error> {
@@ -115,6 +125,9 @@ fn seed(call: &Call<'_>, state: &State) -> Result<(), Error> {
         }
     }
     state.write("config.toml", toml::to_string(&config).map_err(unwritable)?)?;
+    for (path, bytes) in SKILLS.iter().flat_map(|folder| project.below(folder)) {
+        state.write(&format!("skills/{path}"), bytes)?;
+    }
     state.write("AGENTS.md", project.guide("AGENTS.md"))?;
     state.write("schema.json", call.schema.to_string())
 }
@@ -157,11 +170,36 @@ fn unwritable(error: toml::ser::Error) -> Error {
 }
 
 impl Codex<'_> {
-    fn arguments(&self) -> Result<Vec<String>, Error> {
+    /// The skills that it would find in the checkout. The search is in the jail, so that links lead where they do for it.
+    fn skills_in_checkout(&self, cancel: &Cancel) -> Result<Vec<PathBuf>, Failure> {
+        let jail = Jail { env: BTreeMap::new(), network: false, ..self.launch.jail.clone() };
+        let is_there = |folder: &str| {
+            jail.work.join(folder.split('/').next().unwrap_or(folder)).symlink_metadata().is_ok()
+        };
+        if !SKILLS.into_iter().any(is_there) {
+            return Ok(Vec::new());
+        }
+        let search =
+            [&["find", "-L"][..], &SKILLS, &["-maxdepth", "8", "-iname", "SKILL.md", "-print0"]].concat();
+        let found = jail.run(&Process { timeout: self.call.time_left(), ..Process::new(search) }, cancel)?;
+        ended_by_itself(&found)?;
+        if found.truncated || found.stdout.contains(char::REPLACEMENT_CHARACTER) {
+            let cause = "the checkout has skills that cannot be kept from Codex: too many, or named in other than UTF-8";
+            return Err(Failure::Configuration(cause.into()));
+        }
+        Ok(found.stdout.split_terminator('\0').map(|path| jail.cwd().join(path)).collect())
+    }
+
+    fn arguments(&self, cancel: &Cancel) -> Result<Vec<String>, Failure> {
         let mut arguments = ["exec", "--json", "--skip-git-repo-check"].map(String::from).to_vec();
         // These may differ for a try that resumes another, so they cannot be in the file.
         let folder = self.launch.jail.cwd().to_string_lossy();
         let mut settings = vec![("projects", json!({folder: {"trust_level": "untrusted"}}))];
+        let off = self
+            .skills_in_checkout(cancel)?
+            .into_iter()
+            .map(|path| json!({"path": path.to_string_lossy(), "enabled": false}));
+        settings.push(("skills.config", off.collect()));
         if let Some(provider) = provider(self.call)? {
             settings.extend([("model_provider", json!("pawl")), ("model_providers.pawl", provider)]);
         }
@@ -180,45 +218,29 @@ impl Codex<'_> {
 
 impl Conversation for Codex<'_> {
     fn turn(&mut self, message: &Message, cancel: &Cancel, meter: &mut Meter) -> Result<String, Failure> {
-        let (cx, resumed) = (self.call.cx, self.thread.is_some());
-        let (mut started, mut answer, mut ending) = (None, String::new(), None);
-        let finished = self.launch.events(&self.arguments()?, message.text(resumed), cancel, |event| {
-            let item = &event["item"];
-            let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-            match (event["type"].as_str().unwrap_or_default(), item["type"].as_str()) {
-                ("thread.started", _) => started = Some(text(&event["thread_id"])),
-                ("item.started", Some("command_execution")) => cx.say_tool("run", item),
-                ("item.completed", Some("file_change")) => {
-                    item["changes"]
-                        .as_array()
-                        .into_iter()
-                        .flatten()
-                        .for_each(|change| cx.say_tool("edit", change));
-                }
-                ("item.completed", Some("agent_message")) => {
-                    answer = text(&item["text"]);
-                    cx.say(&answer);
-                }
-                ("error", _) => cx.say(&text(&event["message"])),
-                ("turn.completed", _) => {
-                    // The figures cover the whole thread.
-                    meter.usage = Usage::read(&event["usage"], &["input_tokens"], "output_tokens");
-                    ending = Some(Ok(()));
-                }
-                ("turn.failed", _) => ending = Some(Err(failure(&text(&event["error"]["message"])))),
-                _ => {}
+        let resumed = self.thread.is_some();
+        let mut agent = self.launch.start(&self.arguments(cancel)?, cancel)?;
+        agent.0.send(as_task(message.text(resumed)).as_bytes());
+        agent.0.close_stdin();
+
+        let (mut seen, Self { call, records, thread, .. }) = (Seen::default(), &mut *self);
+        let mut count = || {
+            records.catch_up();
+            meter.model.clone_from(&records.model);
+            if records.model.is_some() {
+                meter.set(records.usage);
             }
-            // Only once the model has replied is there something to resume.
-            if let (Some(thread), None, true) =
-                (&started, &self.thread, item.is_object() && item["type"] != "error")
-            {
-                (cx.on_event)(Event::Conversation(self.thread.insert(thread.clone())));
-            }
-        })?;
-        ended_by_itself(&finished)?;
-        match ending {
-            Some(ending) => ending.map(|()| answer),
-            None if resumed && started.is_none() => {
+            None::<()>
+        };
+        let (finished, _) = polling(&mut count, || seen.follow(call, agent, thread));
+        count();
+        if let (Some(usage), None) = (seen.usage, &records.model) {
+            meter.set(usage);
+        }
+        let finished = finished?;
+        match seen.ending {
+            Some(ending) => ending.map(|()| seen.answer),
+            None if resumed && seen.thread.is_none() => {
                 self.thread = None;
                 self.turn(message, cancel, meter)
             }
@@ -228,6 +250,61 @@ impl Conversation for Codex<'_> {
 
     fn can_restate(&self) -> bool {
         true
+    }
+}
+
+/// What one run's events have said.
+#[derive(Default)]
+struct Seen {
+    thread: Option<String>,
+    answer: String,
+    /// Of the whole thread. It counts where there are no records.
+    usage: Option<Usage>,
+    ending: Option<Result<(), Failure>>,
+}
+
+impl Seen {
+    /// Reads the events to their end. `resumable` gets the thread once the model has replied in it.
+    fn follow(
+        &mut self,
+        call: &Call<'_>,
+        mut agent: Events,
+        resumable: &mut Option<String>,
+    ) -> Result<Finished, Failure> {
+        while let Some(event) = agent.next()? {
+            self.read(call, &event);
+            let is_reply = event["item"].is_object() && event["item"]["type"] != "error";
+            if let (Some(thread), None, true) = (&self.thread, &resumable, is_reply) {
+                (call.cx.on_event)(Event::Conversation(resumable.insert(thread.clone())));
+            }
+        }
+        agent.finish()
+    }
+
+    fn read(&mut self, Call { cx, .. }: &Call<'_>, event: &Value) {
+        let item = &event["item"];
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        match (event["type"].as_str().unwrap_or_default(), item["type"].as_str()) {
+            ("thread.started", _) => self.thread = Some(text(&event["thread_id"])),
+            ("item.started", Some("command_execution")) => cx.say_tool("run", item),
+            ("item.completed", Some("file_change")) => {
+                item["changes"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .for_each(|change| cx.say_tool("edit", change));
+            }
+            ("item.completed", Some("agent_message")) => {
+                self.answer = text(&item["text"]);
+                cx.say(&self.answer);
+            }
+            ("error", _) => cx.say(&text(&event["message"])),
+            ("turn.completed", _) => {
+                (self.usage, self.ending) = (Some(records::usage(&event["usage"])), Some(Ok(())))
+            }
+            ("turn.failed", _) => self.ending = Some(Err(failure(&text(&event["error"]["message"])))),
+            _ => {}
+        }
     }
 }
 

@@ -10,8 +10,7 @@ pub(super) const URL: &str = "https://api.anthropic.com";
 pub(super) const VERSION: (&str, &str) = ("anthropic-version", "2026-10-21");
 pub(super) const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
 /// The counts that add up to a request's input.
-pub(crate) const INPUT: [&str; 3] =
-    ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
+const INPUT: [&str; 3] = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
 /// The API needs a limit, and thinking counts towards it.
 const MAX_TOKENS: u64 = 32_000;
 

@@ -13,13 +13,13 @@ use std::time::Duration;
 use pawl_sandbox::Cancel;
 use serde_json::{Value, json};
 
-pub(super) use self::anthropic::INPUT as ANTHROPIC_INPUT;
 pub(super) use self::responses::URL as OPENAI_URL;
 use self::tools::{ANSWER, Tool};
 use self::wire::Wire;
 use super::{Binding, Conversation, Message, Opened, Target};
-use crate::call::{Call, Meter};
+use crate::call::Call;
 use crate::login::private_folder;
+use crate::meter::Meter;
 use crate::spec::Api;
 use crate::{Error, Event, Failure, Machine, Spec, Usage};
 
@@ -153,7 +153,7 @@ impl<'a> Http<'a> {
             events.push(event);
         });
         self.call.cx.say(&line);
-        meter.usage += self.dialect.usage(&events);
+        meter.add(self.dialect.usage(&events));
         streamed.map(|()| events)
     }
 

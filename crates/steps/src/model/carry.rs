@@ -1,0 +1,136 @@
+//! What an attempt has paid for, and so leaves to the one that follows it: its draft and its answer.
+//!
+//! One that resumes it takes both as they are. After a fault, the next takes the draft if it starts from
+//! the same code, and the answer if it is also asked the same. Both are judged as any others are.
+
+use pawl_code::Purpose;
+use pawl_core::Artifact;
+use pawl_evidence::{Digest, Rev};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Answered, Job, brief};
+use crate::change::Code;
+use crate::desk::Desk;
+use crate::{Context, Error, Shelf};
+
+const MEMO: &str = "carried";
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Held {
+    /// An agent's files, finished or not.
+    draft: Option<Rev>,
+    answer: Option<Bought>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Bought {
+    /// Of the prompt.
+    asked: Digest,
+    answered: Answered,
+    artifacts: Vec<Artifact>,
+}
+
+pub(super) struct Carry<'a> {
+    job: &'a Job<'a>,
+    held: Held,
+}
+
+impl<'a> Carry<'a> {
+    /// What earlier tries have left.
+    pub(super) fn read(job: &'a Job<'a>) -> Result<Self, Error> {
+        let Job { cx, code, .. } = job;
+        let mut held: Held = match cx.io.kept(Shelf::Memo, MEMO)? {
+            Some(held) => held,
+            None => {
+                let mut left: Held =
+                    cx.io.kept(Shelf::Cache, &bequest(job, cx.attempt.turn))?.unwrap_or_default();
+                if left.answer.is_some() {
+                    let asked = asked(job)?;
+                    left.answer.take_if(|bought| bought.asked != asked);
+                }
+                left
+            }
+        };
+        // Code that this mirror lacks has to be written again, which is no fault.
+        if let (Some(code), Some(draft)) = (code, &held.draft)
+            && code.workspace.mirror.files(draft).is_err()
+        {
+            held = Held::default();
+        }
+        Ok(Self { job, held })
+    }
+
+    /// The answer that has been bought already, if one has. Its artifacts become this attempt's.
+    pub(super) fn answer(&self) -> Option<Answered> {
+        let (Bought { answered, mut artifacts, .. }, io) = (self.held.answer.clone()?, &self.job.cx.io);
+        let own = io.artifacts();
+        artifacts.retain(|artifact| own.iter().all(|own| own.name != artifact.name));
+        io.adopt(artifacts);
+        Some(answered)
+    }
+
+    /// Stores an answer before anything judges it.
+    pub(super) fn keep_answer(&mut self, answered: &Answered) -> Result<(), Error> {
+        let bought = Bought {
+            asked: asked(self.job)?,
+            answered: answered.clone(),
+            artifacts: self.job.cx.io.artifacts(),
+        };
+        self.keep(Held { draft: answered.work.clone(), answer: Some(bought) })
+    }
+
+    /// A checkout whose files outlive a crash, with those that an earlier try left.
+    pub(super) fn desk<'c>(&mut self, code: &'c Code) -> Result<Desk<'c>, Error> {
+        let Context { attempt, io, .. } = self.job.cx;
+        let label = self.job.cx.label();
+        // Files that cannot be salvaged cost the agent its draft, which is no reason to stop it.
+        if attempt.resumes.is_some()
+            && let Ok(Some(salvaged)) = code.workspace.salvage(&label, &code.message())
+        {
+            self.keep(Held { draft: Some(salvaged), answer: None })?;
+        }
+        let draft = self.held.draft.as_ref().unwrap_or(code.draft());
+        let mut checkout = code.workspace.checkout(draft, Purpose::Agent, io.cancel())?;
+        checkout.hold(&label)?;
+        Ok(Desk::Checkout(Box::new(checkout)))
+    }
+
+    /// Whether the files hold work that no refusal tells of.
+    pub(super) fn has_draft(&self) -> bool {
+        self.held.draft.iter().zip(&self.job.code).any(|(draft, code)| draft.tree != code.draft().tree)
+    }
+
+    /// Stores the files of an agent that gave no answer.
+    pub(super) fn keep_draft(&mut self, code: &Code, desk: &mut Desk) -> Result<(), Error> {
+        let draft = match code.snapshot(desk) {
+            Err(Error::Refused(refusal)) => refusal.draft,
+            other => Some(other?),
+        };
+        self.keep(Held { draft, answer: None })
+    }
+
+    /// Leaves it all to the attempt that follows this one's fault.
+    pub(super) fn hand_on(&self) -> Result<(), Error> {
+        let cx = self.job.cx;
+        match &self.held {
+            Held { draft: None, answer: None } => Ok(()),
+            held => cx.io.keep(Shelf::Cache, &bequest(self.job, cx.attempt.turn + 1), held),
+        }
+    }
+
+    fn keep(&mut self, held: Held) -> Result<(), Error> {
+        self.held = held;
+        self.job.cx.io.keep(Shelf::Memo, MEMO, &self.held)
+    }
+}
+
+/// The key of what is left to that turn of this node, if it is in this round and starts from this code.
+fn bequest(Job { cx, code, .. }: &Job, turn: u32) -> String {
+    let (attempt, trees) = (cx.attempt, code.as_ref().map(|code| [&code.start.tree, &code.draft().tree]));
+    json!([MEMO, attempt.values.run, attempt.path, attempt.values.round, turn, trees]).to_string()
+}
+
+fn asked(Job { cx, model, material, .. }: &Job) -> Result<Digest, Error> {
+    brief::prompt(cx, model, material, &cx.attempt.refusals).map(Digest::of)
+}
