@@ -17,6 +17,7 @@ mod key;
 mod ledger;
 mod log;
 mod login;
+mod man;
 mod mcp;
 mod paths;
 mod pause;
@@ -76,6 +77,7 @@ pub(super) enum Command {
     Trust(trust::Args),
     Gc(gc::Args),
     Completions(completions::Args),
+    Man(man::Args),
 }
 
 impl Command {
@@ -115,6 +117,7 @@ impl Command {
             Self::Trust(args) => args.run(out),
             Self::Gc(args) => args.run(out),
             Self::Completions(args) => args.run(out),
+            Self::Man(args) => args.run(out),
         }
     }
 }
