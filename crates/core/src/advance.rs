@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pawl_graph::{End, EvalError, Goal, Kind, NodeId, Route, Values, order};
+use pawl_graph::{End, EvalError, Goal, Item, Kind, NodeId, Route, Values, order};
 use serde_json::{Map, Value, json};
 
 use crate::flow::Way;
@@ -53,8 +53,8 @@ impl Run {
                     "`each` was given something other than a list",
                 ));
             };
-            return Ok(match order(&items, each.max) {
-                Ok(_) => What::Listed { path: path.clone(), items },
+            return Ok(match order(&items, each.max).and_then(|items| self.check_held(path, &items)) {
+                Ok(()) => What::Listed { path: path.clone(), items },
                 Err(defects) => self.decided(path, invalid(&defects)),
             });
         }
@@ -80,6 +80,18 @@ impl Run {
             }
             Kind::Model(_) | Kind::Run(_) => unreachable!("a worker's node is queued, never due"),
         })
+    }
+
+    /// Refuses each resource that an item names and the holder around its list does not have.
+    fn check_held(&self, list: &Path, items: &[Item]) -> Result<(), Vec<String>> {
+        let Some(holder) = self.holder(list) else { return Ok(()) };
+        let held = self.resources(holder);
+        let named = items.iter().flat_map(|item| item.resources.iter().map(|name| (&item.id, name)));
+        let defect = |(id, name)| {
+            format!("`{id}` names the resource `{name}`, so `{holder}`, which holds others, must list it too")
+        };
+        let defects: Vec<_> = named.filter(|(_, name)| !held.contains(name)).map(defect).collect();
+        if defects.is_empty() { Ok(()) } else { Err(defects) }
     }
 
     fn tend_list(&self, path: &Path) -> Option<What> {

@@ -3,7 +3,7 @@
 //! Parts name each other by path. A path held by one part always names another that exists, so they
 //! are looked up by indexing; only paths from outside are checked.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::iter;
 use std::sync::Arc;
 
@@ -194,24 +194,38 @@ impl Run {
     }
 
     pub(crate) fn lock_then_start(&mut self, path: &Path) {
-        let slot = &self.slots[path];
-        let of_node = slot.node().resources.iter().filter(|_| !slot.is_list());
-        let of_item = slot.item.iter().flat_map(|seat| self.lists[&seat.list].resources(seat.index));
-        let mut names: Vec<_> = of_node.chain(of_item).cloned().collect();
-        // Waiting for what a node around this one holds would never end, so those inside take turns with it.
-        let holders: Vec<_> = self.around(path).filter_map(|up| self.locks.get(up)).collect();
-        for holder in holders.into_iter().rev() {
-            for name in names.iter_mut().filter(|name| holder.names.contains(name)) {
-                *name = format!("{name}, in {} of run {}", holder.path, self.start.id);
-            }
-        }
-        names.sort();
-        names.dedup();
+        // The holder around this node has all that it names, and those inside take turns with that.
+        let holder = self.holder(path);
+        let lock_name = |name: &String| match holder {
+            Some(holder) => format!("{name}, in {holder} of run {}", self.start.id),
+            None => name.clone(),
+        };
+        let names: Vec<_> = self.resources(path).into_iter().map(lock_name).collect();
         if names.is_empty() {
             return self.start_at(path, Time::default());
         }
         self.locks.insert(path.clone(), Lock { path: path.clone(), names, granted: false });
         self.set(path, State::Locking);
+    }
+
+    /// The `resources` that a slot takes. A `use` that takes any also takes all that are named inside it,
+    /// so nobody waits for one while holding another, and no two can wait for each other.
+    pub(crate) fn resources(&self, path: &Path) -> BTreeSet<&String> {
+        let slot = &self.slots[path];
+        let of_node = slot.node().resources.iter().filter(|_| !slot.is_list());
+        let of_item = slot.item.iter().flat_map(|seat| self.lists[&seat.list].resources(seat.index));
+        let mut names: BTreeSet<_> = of_node.chain(of_item).collect();
+        if let Kind::Use(used) = &slot.node().kind
+            && !names.is_empty()
+        {
+            names.extend(&used.workflow.resources);
+        }
+        names
+    }
+
+    /// The innermost `use` around a slot that holds `resources`.
+    pub(crate) fn holder(&self, path: &Path) -> Option<&Path> {
+        self.around(path).find(|around| self.locks.contains_key(around))
     }
 
     pub(crate) fn start_at(&mut self, path: &Path, not_before: Time) {

@@ -182,7 +182,9 @@ fn link(units: Vec<Unit>) -> Option<Arc<Workflow>> {
         for (node, written) in workflow.nodes.iter_mut().zip(written) {
             if let (Kind::Use(used), Some(unit)) = (&mut node.kind, written.unit) {
                 used.workflow = Arc::clone(&linked[unit]);
+                workflow.resources.extend(used.workflow.resources.iter().cloned());
             }
+            workflow.resources.extend(node.resources.iter().cloned());
         }
         linked.push(Arc::new(workflow));
     }

@@ -132,14 +132,14 @@ fn nodes_take_turns_with_a_resource_that_is_held_around_them() {
     run.run.grant(&"work[1]".into(), Time(0));
     let locks: Vec<_> =
         run.run.locks().map(|lock| format!("{}: {}", lock.path, lock.names.join(" + "))).collect();
-    let inside = "db, in work[1] of run r";
+    let inside = "in work[1] of run r";
     assert_eq!(
         locks,
         [
-            "work[1]: db",
-            &format!("work[1]/a: {inside} + port"),
-            &format!("work[1]/b: {inside}"),
-            "work[2]: db"
+            "work[1]: db + port",
+            &format!("work[1]/a: db, {inside} + port, {inside}"),
+            &format!("work[1]/b: db, {inside}"),
+            "work[2]: db + port"
         ]
     );
 
@@ -150,6 +150,51 @@ fn nodes_take_turns_with_a_resource_that_is_held_around_them() {
     }
     assert_eq!(run.run.status(), Status::Waiting, "only the gate keeps the second item back");
     assert_eq!(run.answer("work[1]/ok", "approve").run.status(), Status::Running);
+}
+
+#[test]
+fn two_holders_whose_insides_cross_cannot_both_begin() {
+    let run = Scenario::new(
+        "{start: [x, y, free], nodes: {
+           x: {use: middle, resources: [a], next: end.accepted},
+           y: {use: wants-a, resources: [b], next: end.accepted},
+           free: {use: wants-a, next: end.accepted}}}
+---
+name: middle
+start: n
+nodes: {n: {use: wants-b, next: end.accepted}}
+---
+name: wants-a
+start: n
+nodes: {n: {run: 'true', resources: [a], next: end.accepted}}
+---
+name: wants-b
+start: n
+nodes: {n: {run: 'true', resources: [b], next: end.accepted}}",
+    );
+    let locks: Vec<_> =
+        run.run.locks().map(|lock| format!("{}: {}", lock.path, lock.names.join(" + "))).collect();
+    assert_eq!(locks, ["free/n: a", "x: a + b", "y: a + b"]);
+}
+
+#[test]
+fn an_item_names_only_resources_that_the_holder_around_it_has() {
+    let listing = |name: &str| {
+        let mut run = Scenario::new(&format!(
+            "{{start: x, nodes: {{x: {{use: inner, resources: [a], next: end.accepted}}}}}}
+---
+name: inner
+start: n
+nodes: {{n: {{run: 'true', each: [{{id: i, resources: [\"{name}\"]}}], next: end.accepted}}}}"
+        ));
+        run.run.grant(&"x".into(), Time(0));
+        run.run.waits().map(|wait| wait.reason.clone()).collect::<String>()
+    };
+    assert_eq!(listing("a"), "");
+    assert_eq!(
+        listing("b"),
+        "invalid: `i` names the resource `b`, so `x`, which holds others, must list it too"
+    );
 }
 
 #[test]

@@ -3,7 +3,7 @@
 mod answer;
 mod node;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::ops::Index;
 
@@ -53,6 +53,8 @@ pub struct Workflow {
     pub budget: Budget,
     /// Whether a `sandbox: off` command may run without a person's approval.
     pub ungated: bool,
+    /// Those that its nodes name, and the nodes of every workflow that it uses.
+    pub resources: BTreeSet<String>,
     pub(crate) ids: HashMap<String, NodeId>,
 }
 
