@@ -3,6 +3,8 @@
 //! Routing alone lives here, with no values, so that runs and the path explorer share it. Edges are
 //! derived from the marks of their sources and never stored.
 
+use std::collections::BTreeSet;
+
 use pawl_graph::{End, Join, LoopId, Node, NodeId, Route, Workflow};
 
 /// One of a node's routes.
@@ -72,7 +74,7 @@ impl Flow {
         let marks = vec![Mark::Waiting; workflow.nodes.len()];
         let laps = vec![Lap::default(); workflow.loops.len()];
         let mut flow = Self { marks, laps, live: 0, stopped_by: None };
-        let moves = flow.settle(workflow, workflow.start.clone());
+        let moves = flow.settle(workflow, None, workflow.start.clone());
         (flow, moves)
     }
 
@@ -97,7 +99,7 @@ impl Flow {
             Route::Back { to, .. } => self.go_back(workflow, node, *to),
             Route::To(_) | Route::End(End::Accepted) => {
                 self.set(workflow, node, Mark::Took(way));
-                self.settle(workflow, workflow[node].targets.clone())
+                self.settle(workflow, Some(node), workflow[node].targets.clone())
             }
             Route::End(End::Rejected | End::Named(_)) => {
                 self.set(workflow, node, Mark::Took(way));
@@ -110,7 +112,7 @@ impl Flow {
     /// Finishes a live node by asking for another round, whether or not one is left.
     pub(crate) fn go_back(&mut self, workflow: &Workflow, node: NodeId, to: LoopId) -> Vec<Move> {
         self.set(workflow, node, Mark::WentBack(to));
-        self.settle(workflow, Vec::new())
+        self.settle(workflow, Some(node), Vec::new())
     }
 
     pub(crate) fn is_over(&self) -> bool {
@@ -139,24 +141,25 @@ impl Flow {
 
     /// All that decides how the workflow goes on from here. It leaves out how it got here, so that a
     /// row of choices has one state for each choice and not one for each path.
-    pub(crate) fn future(&self, workflow: &Workflow) -> Vec<Trait> {
+    pub(crate) fn future(&self, workflow: &Workflow) -> Box<[Trait]> {
         let is_open = |&of: &LoopId| self.round(of) > 0 && !self.laps[of.0].over;
         let open = (0..self.laps.len()).map(LoopId).filter(is_open);
         let mut traits: Vec<_> = open.map(|of| Trait::Round(of, self.round(of))).collect();
         for node in self.nodes() {
-            match self.mark(node) {
-                Mark::Waiting => {}
-                Mark::Live => traits.push(Trait::Live(node)),
-                Mark::WentBack(to) => traits.push(Trait::WentBack(node, to)),
-                Mark::Took(_) | Mark::Dead => {
-                    let unless = workflow.loops_around(node).find(is_open);
+            let unless = || workflow.loops_around(node).find(is_open);
+            match (self.mark(node), traits.last_mut()) {
+                (Mark::Waiting, _) => {}
+                (Mark::Live, Some(Trait::Live { last, .. })) if last.0 + 1 == node.0 => *last = node,
+                (Mark::Live, _) => traits.push(Trait::Live { first: node, last: node }),
+                (Mark::WentBack(to), _) => traits.push(Trait::WentBack(node, to)),
+                (Mark::Took(_) | Mark::Dead, _) => {
                     if matches!(self.route(workflow, node), Some(Route::End(_))) {
-                        traits.push(Trait::Accepted { unless });
+                        traits.push(Trait::Accepted { unless: unless() });
                     }
                     for &to in workflow[node].targets.iter().filter(|&&to| self.mark(to) == Mark::Waiting) {
                         let satisfied = self.names(workflow, node, to);
                         if satisfied || workflow[to].join == Join::All {
-                            traits.push(Trait::Arrived { to, satisfied, unless });
+                            traits.push(Trait::Arrived { to, satisfied, unless: unless() });
                         }
                     }
                 }
@@ -164,11 +167,20 @@ impl Flow {
         }
         traits.sort_unstable();
         traits.dedup();
-        traits
+        traits.into()
     }
 
     /// Moves until nothing changes: nodes first, then one loop, innermost first.
-    fn settle(&mut self, workflow: &Workflow, mut unsure: Vec<NodeId>) -> Vec<Move> {
+    fn settle(
+        &mut self,
+        workflow: &Workflow,
+        finished: Option<NodeId>,
+        mut unsure: Vec<NodeId>,
+    ) -> Vec<Move> {
+        // A loop can fall idle only if its last live node has finished, or if its head dies.
+        let by_size = |of: LoopId| (workflow[of].members.len(), of);
+        let around = finished.into_iter().flat_map(|node| workflow.loops_around(node));
+        let mut quiet: BTreeSet<_> = around.take_while(|of| self.laps[of.0].live == 0).map(by_size).collect();
         let mut moves = Vec::new();
         loop {
             let mut ready = Vec::new();
@@ -182,13 +194,15 @@ impl Flow {
                     Some(false) => {
                         self.set(workflow, node, Mark::Dead);
                         unsure.extend(&workflow[node].targets);
+                        quiet.extend(workflow.headed_by(node).map(by_size));
                     }
                 }
             }
             ready.sort_unstable();
             moves.extend(ready.into_iter().map(Move::Run));
 
-            let Some(idle) = self.idle_loop(workflow) else { return moves };
+            let mut innermost_first = std::iter::from_fn(|| quiet.pop_first()).map(|(_, of)| of);
+            let Some(idle) = innermost_first.find(|&of| self.is_idle(workflow, of)) else { return moves };
             let members = &workflow[idle].members;
             if members.iter().any(|&node| self.mark(node) == Mark::WentBack(idle)) {
                 self.reset(workflow, idle);
@@ -210,8 +224,9 @@ impl Flow {
         Some(reached && !(workflow[node].join == Join::All && has(Edge::Dead)))
     }
 
+    /// Last first: sources tend to settle in file order, so a pending one is found at once.
     fn edges(&self, workflow: &Workflow, to: NodeId) -> impl Iterator<Item = Edge> {
-        workflow[to].sources.iter().map(move |&from| {
+        workflow[to].sources.iter().rev().map(move |&from| {
             let leaves_open = |of: LoopId| !self.laps[of.0].over && !holds(workflow, of, to);
             match self.mark(from) {
                 Mark::Waiting | Mark::Live | Mark::WentBack(_) => Edge::Pending,
@@ -222,17 +237,17 @@ impl Flow {
         })
     }
 
-    /// The innermost loop that has begun, has nothing live, and is not left to an outer one.
-    fn idle_loop(&self, workflow: &Workflow) -> Option<LoopId> {
-        let is_idle = |&of: &LoopId| {
-            let lap = self.laps[of.0];
-            let goes_further = |&node: &NodeId| matches!(self.mark(node), Mark::WentBack(to) if !holds(workflow, of, workflow[to].head));
-            !lap.over
-                && lap.live == 0
-                && self.mark(workflow[of].head) != Mark::Waiting
-                && !workflow[of].members.iter().any(goes_further)
+    /// Whether a loop has begun, has nothing live, and is not left to an outer one.
+    fn is_idle(&self, workflow: &Workflow, of: LoopId) -> bool {
+        let goes_further = |&node: &NodeId| match self.mark(node) {
+            Mark::WentBack(to) => !holds(workflow, of, workflow[to].head),
+            Mark::Waiting | Mark::Live | Mark::Took(_) | Mark::Dead => false,
         };
-        (0..self.laps.len()).map(LoopId).filter(is_idle).min_by_key(|&of| workflow[of].members.len())
+        let lap = self.laps[of.0];
+        !lap.over
+            && lap.live == 0
+            && self.mark(workflow[of].head) != Mark::Waiting
+            && !workflow[of].members.iter().any(goes_further)
     }
 
     fn reset(&mut self, workflow: &Workflow, of: LoopId) {
@@ -247,7 +262,7 @@ impl Flow {
 
     fn run(&mut self, workflow: &Workflow, node: NodeId) {
         self.set(workflow, node, Mark::Live);
-        if let Some(headed) = workflow[node].within.filter(|&of| workflow[of].head == node) {
+        if let Some(headed) = workflow.headed_by(node) {
             self.laps[headed.0].round += 1;
         }
     }
@@ -282,9 +297,19 @@ fn holds(workflow: &Workflow, of: LoopId, node: NodeId) -> bool {
 /// One fact about a flow that bears on its future. `unless` is the open loop whose reset would undo it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Trait {
-    Live(NodeId),
+    /// A row of nodes, so that a wide fork takes little room.
+    Live {
+        first: NodeId,
+        last: NodeId,
+    },
     WentBack(NodeId, LoopId),
     Round(LoopId, u32),
-    Arrived { to: NodeId, satisfied: bool, unless: Option<LoopId> },
-    Accepted { unless: Option<LoopId> },
+    Arrived {
+        to: NodeId,
+        satisfied: bool,
+        unless: Option<LoopId>,
+    },
+    Accepted {
+        unless: Option<LoopId>,
+    },
 }

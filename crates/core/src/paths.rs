@@ -16,11 +16,13 @@ use crate::attempt::FAULT;
 use crate::flow::{Flow, Way, fallbacks};
 
 /// The most routing states that one workflow may have.
-pub const MAX_STATES: usize = 1_000_000;
+const MAX_STATES: usize = 1_000_000;
+/// The most traits and marks that may be held at once, about 1 GB. Large states reach this first.
+const MAX_HELD: usize = 32 << 20;
 
-/// The workflow has more than [`MAX_STATES`] routing states.
+/// The workflow has too many routing states.
 #[derive(Debug, thiserror::Error)]
-#[error("`{0}` has more than {MAX_STATES} routing states, too many to count its paths")]
+#[error("`{0}` has too many routing states to count its paths: the limit is {MAX_STATES}, or 1 GB of them")]
 pub struct TooMany(pub String);
 
 /// How many paths there are, and where they stop.
@@ -30,6 +32,7 @@ pub struct Count {
     pub ends: BTreeMap<End, BigUint>,
     pub blocked: BigUint,
     /// The routes that no path takes, as `node.outcome`, with ` else` for each spent loop passed over.
+    /// Those of a used workflow are named once, under its first `use`.
     pub untaken: Vec<String>,
 }
 
@@ -151,20 +154,26 @@ impl<'w> Atlas<'w> {
         if let Some(chart) = self.charts.get(&std::ptr::from_ref(workflow)) {
             return Ok(chart.clone());
         }
-        let used = |node: &'w Node| match &node.kind {
-            Kind::Use(used) => self.chart(&used.workflow).map(Some),
-            _ => Ok(None),
-        };
-        let used: Vec<_> = workflow.nodes.iter().map(used).collect::<Result<_, _>>()?;
+        let (mut used, mut first_uses) = (Vec::new(), HashSet::new());
+        for (id, node) in workflow.iter() {
+            let known = self.charts.len();
+            used.push(if let Kind::Use(used) = &node.kind {
+                Some(self.chart(&used.workflow)?)
+            } else {
+                None
+            });
+            first_uses.extend((self.charts.len() > known).then_some(id));
+        }
         let mut taken = HashSet::new();
         let states = self.explore(workflow, &used, &mut taken)?;
         let mut count = tally(&states);
-        for (index, node) in workflow.nodes.iter().enumerate() {
-            let missed = self.ways(node).filter(|&way| !taken.contains(&(NodeId(index), way)));
+        for (id, node) in workflow.iter() {
+            let missed = self.ways(node).filter(|&way| !taken.contains(&(id, way)));
             let label =
                 |way: Way| format!("{}.{}{}", node.name, name(node, way.outcome), " else".repeat(way.spent));
             count.untaken.extend(missed.map(label));
-            let inside = used[index].iter().flat_map(|chart| &chart.count.untaken);
+            let first_used = used[id.0].iter().filter(|_| first_uses.contains(&id));
+            let inside = first_used.flat_map(|chart| &chart.count.untaken);
             count.untaken.extend(inside.map(|route| format!("{}/{route}", node.name)));
         }
         let chart = Rc::new(Chart { workflow, states, count });
@@ -181,7 +190,7 @@ impl<'w> Atlas<'w> {
         let (first, _) = Flow::begin(workflow);
         let mut seen = HashMap::from([(first.future(workflow), 0)]);
         let mut frontier = VecDeque::from([first]);
-        let mut states = Vec::new();
+        let (mut states, mut traits) = (Vec::new(), 0);
         while let Some(flow) = frontier.pop_front()
             && let Some(id) = flow.first_live()
         {
@@ -203,15 +212,16 @@ impl<'w> Atlas<'w> {
                     Next::Stop(Stop::End(after.end(workflow).0))
                 } else {
                     let fresh = seen.len();
-                    Next::State(*seen.entry(after.future(workflow)).or_insert_with(|| {
+                    Next::State(*seen.entry(after.future(workflow)).or_insert_with_key(|future| {
+                        traits += future.len();
                         frontier.push_back(after);
                         fresh
                     }))
                 };
                 choices.push(Choice { outcome: label, next });
-            }
-            if seen.len() > MAX_STATES {
-                return Err(TooMany(workflow.name.clone()));
+                if seen.len() > MAX_STATES || traits + frontier.len() * workflow.nodes.len() > MAX_HELD {
+                    return Err(TooMany(workflow.name.clone()));
+                }
             }
             states.push(State { node: id, inside, choices });
         }

@@ -1,10 +1,16 @@
 //! Which of a workflow's own edges its scenarios have taken. What it uses has scenarios of its own.
 
+use std::collections::HashSet;
+
 use pawl_core::{Path, Then};
 use pawl_graph::{End, Kind, Node, Route, Workflow};
 
-/// The edges not yet taken, in file order, named as `pawl paths` names them.
-pub(super) struct Edges(Vec<String>);
+/// Edges are named as `pawl paths` names them.
+pub(super) struct Edges {
+    /// In file order.
+    all: Vec<String>,
+    taken: HashSet<String>,
+}
 
 impl Edges {
     /// Every outcome's route, and each `else` and `fault` that does more than block.
@@ -19,7 +25,7 @@ impl Edges {
                 }
             }
         }
-        Self(edges)
+        Self { all: edges, taken: HashSet::new() }
     }
 
     /// Notes where an outcome, or `fault`, led.
@@ -36,13 +42,11 @@ impl Edges {
             Then::Block => matches!(route, Route::Block).then_some(0),
             Then::Retry { .. } | Then::Resume { .. } | Then::Abandon | Then::Discard => None,
         };
-        if let Some(taken) = spent.map(|spent| name(&node.name, outcome, spent)) {
-            self.0.retain(|edge| *edge != taken);
-        }
+        self.taken.extend(spent.map(|spent| name(&node.name, outcome, spent)));
     }
 
     pub(super) fn untaken(self) -> Vec<String> {
-        self.0
+        self.all.into_iter().filter(|edge| !self.taken.contains(edge)).collect()
     }
 }
 

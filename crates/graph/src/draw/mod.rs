@@ -105,7 +105,7 @@ impl<'w> Diagram<'w> {
 /// What a node does and, if anything does, what bounds or joins it.
 fn details(workflow: &Workflow, id: NodeId) -> Vec<String> {
     let node = &workflow[id];
-    let rounds = node.within.map(|within| &workflow[within]).filter(|looped| looped.head == id);
+    let rounds = workflow.headed_by(id).map(|of| &workflow[of]);
     let bounds: Vec<_> = [
         (node.join == Join::All).then(|| "joins all".to_owned()),
         node.each.as_ref().map(|each| format!("each of up to {}", each.max)),

@@ -202,6 +202,11 @@ impl Workflow {
         std::iter::successors(self[node].within, |&inner| self[inner].parent)
     }
 
+    /// The loop whose head this node is.
+    pub fn headed_by(&self, node: NodeId) -> Option<LoopId> {
+        self[node].within.filter(|&of| self[of].head == node)
+    }
+
     /// `accepted`, `rejected` and then the declared ends: the outcomes of a node that uses this workflow.
     pub fn all_ends(&self) -> impl Iterator<Item = End> {
         [End::Accepted, End::Rejected].into_iter().chain(self.ends.iter().cloned().map(End::Named))

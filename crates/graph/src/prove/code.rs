@@ -274,9 +274,10 @@ fn drop_on_write(bits: &mut FixedBitSet) {
 impl Rule for Marks<'_> {
     fn enter(&self, node: NodeId, bits: &mut FixedBitSet) {
         let workflow = &self.rules.draft.workflow;
-        let headed =
-            workflow[node].within.map(|within| &workflow[within]).filter(|looped| looped.head == node);
-        if headed.is_some_and(|looped| looped.members.iter().any(|&member| workflow[member].writer)) {
+        if workflow
+            .headed_by(node)
+            .is_some_and(|of| workflow[of].members.iter().any(|&member| workflow[member].writer))
+        {
             drop_on_write(bits);
         }
     }
