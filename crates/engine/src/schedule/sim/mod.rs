@@ -376,7 +376,7 @@ impl Sim<'_> {
 fn no_schedule_breaks_a_promise() {
     let first = std::env::var("PAWL_SEED").ok().and_then(|seed| seed.parse().ok()).unwrap_or(0);
     let mut tally = Tally::default();
-    for seed in first..first + 25 {
+    for seed in first..first + 50 {
         assert_eq!(simulate(seed, &mut tally), Ok(()), "replay it with PAWL_SEED={seed}");
     }
     let Tally { kills, failed_commits, lost_leases, late_or_repeated_results, refused_changes, .. } = tally;
