@@ -4,6 +4,7 @@
 //! Tools come only from `PAWL_TEST_TOOLS`, so no test picks up an agent that the machine already has.
 
 mod client;
+pub mod manual;
 mod mock;
 
 use std::io::Write;

@@ -2,6 +2,8 @@
 
 mod ask;
 mod commands;
+#[cfg(test)]
+mod examples;
 mod failure;
 mod follow;
 mod live;

@@ -1,20 +1,30 @@
-//! The workflows that the manual shows.
+//! The manual's links, its tutorial, and the workflows that it shows.
 
 use std::fs;
-use std::path::Path;
 
 use pawl_graph::{Code, yaml};
+use pawl_testkit::manual::{Block, page, pages};
 use serde_json::{Map, Value, json};
 
 use crate::world::{Ran, World};
 
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
-
-/// The language and the text of each fenced block.
-fn blocks(page: &Path) -> Vec<(String, String)> {
-    let text = fs::read_to_string(page).unwrap();
-    let fenced = text.split("\n```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
-    fenced.map(|(language, text)| (language.to_owned(), format!("{text}\n"))).collect()
+#[test]
+fn every_link_leads_somewhere_and_the_readme_leads_to_every_page() {
+    let (pages, mut from_readme) = (pages(), Vec::new());
+    for page in &pages {
+        for link in page.links.iter().filter(|link| !link.contains("://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.path.clone() } else { page.path.with_file_name(file) };
+            let target = target.canonicalize().unwrap_or_else(|_| panic!("{} links to {link}", page.name()));
+            let mut anchors =
+                pages.iter().filter(|other| other.path == target).flat_map(|other| &other.anchors);
+            assert!(anchor.is_empty() || anchors.any(|own| own == anchor), "{} links to {link}", page.name());
+            from_readme.extend((page.name() == "README.md").then_some(target));
+        }
+    }
+    for page in pages.iter().filter(|page| page.name() != "README.md") {
+        assert!(from_readme.contains(&page.path), "the README does not link to {}", page.name());
+    }
 }
 
 /// The file that a block's opening comment names.
@@ -25,20 +35,15 @@ fn file_name(text: &str) -> Option<&str> {
 #[test]
 fn the_tutorial_prints_what_it_says() {
     let world = World::repository(&[]);
-    fs::create_dir_all(world.path("bin")).unwrap();
-    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_pawl"), world.path("bin/pawl")).unwrap();
+    world.install_pawl();
     let mut commands = 0;
-    for (language, text) in blocks(&Path::new(ROOT).join("docs/tutorial.md")) {
-        if language == "yaml" {
-            world.write(file_name(&text).unwrap(), &text);
+    for block in page("tutorial.md").blocks {
+        if block.language == "yaml" {
+            world.write(file_name(&block.text).unwrap(), &block.text);
         }
-        for shown in format!("\n{text}").split("\n$ ").skip(1).filter(|_| language == "console") {
-            let (command, said) = shown.split_once('\n').unwrap_or((shown, ""));
-            assert_eq!(
-                Ran::from(&mut world.command("sh", &["-c", command])).all().trim_end(),
-                said.trim_end(),
-                "{command}"
-            );
+        for (command, said) in block.typed().into_iter().filter(|_| block.language == "console") {
+            let ran = Ran::from(&mut world.command("sh", &["-c", &command]));
+            assert_eq!(ran.all().trim_end(), said, "{command}");
             commands += 1;
         }
     }
@@ -47,24 +52,20 @@ fn the_tutorial_prints_what_it_says() {
 
 #[test]
 fn every_other_workflow_that_is_shown_passes() {
-    let pages = fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = pages
-        .chain([Path::new(ROOT).join("README.md")])
-        .filter(|page| page.is_file() && !page.ends_with("tutorial.md"));
     let mut checked = 0;
-    for page in pages.filter(|page| page.extension().is_some_and(|extension| extension == "md")) {
+    for page in pages().iter().filter(|page| page.name() != "tutorial.md") {
         let world = World::new();
-        for (_, text) in blocks(&page).into_iter().filter(|(language, _)| language == "yaml") {
-            let Value::Object(keys) = yaml::from_str(&page.to_string_lossy(), &text).unwrap() else {
+        for Block { text, .. } in page.blocks.iter().filter(|block| block.language == "yaml") {
+            let Value::Object(keys) = yaml::from_str(page.name(), text).unwrap() else {
                 continue;
             };
             if keys.contains_key("nodes") {
                 let file = format!("{}.yaml", keys["name"].as_str().unwrap());
-                world.write(&file, &text);
+                world.write(&file, text);
                 world.pawl(&["check", &file]).exits(0);
             } else if keys.contains_key("scenarios") {
-                world.write(file_name(&text).unwrap(), &text);
-                world.pawl(&["test", file_name(&text).unwrap()]).exits(0);
+                world.write(file_name(text).unwrap(), text);
+                world.pawl(&["test", file_name(text).unwrap()]).exits(0);
             } else if keys.values().all(|node| node.get("next").is_some()) {
                 check_excerpt(&world, keys);
             } else {
@@ -88,7 +89,7 @@ fn check_excerpt(world: &World, nodes: Map<String, Value>) {
 
 #[test]
 fn the_reference_lists_every_defect_code_and_action() {
-    let page = fs::read_to_string(Path::new(ROOT).join("docs/workflows.md")).unwrap();
+    let page = fs::read_to_string(page("workflows.md").path).unwrap();
     for code in Code::ALL {
         assert!(page.contains(&format!("\n| `{}` |", code.as_str())), "{code:?}");
     }

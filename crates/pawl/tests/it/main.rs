@@ -21,6 +21,7 @@ mod journal;
 mod landing;
 mod ledger;
 mod library;
+mod manual;
 mod mcp;
 mod operating;
 mod pages;

@@ -9,14 +9,12 @@ fn bad_usage_exits_2_and_is_json_when_asked() {
 }
 
 #[test]
-fn the_help_of_every_command_has_an_example() {
+fn each_command_has_a_man_page_with_its_flags_and_example() {
     let world = World::new();
-    let help = world.pawl(&["--help"]).exits(0).stdout;
-    let listed =
-        help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let commands: Vec<_> = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
-    assert!(commands.contains(&"completions"));
-    for command in commands.into_iter().filter(|command| !["", "help"].contains(command)) {
-        world.pawl(&[command, "--help"]).exits(0).says("Example").says(&format!("pawl {command}"));
-    }
+    world.pawl(&["man", "share/man1"]).exits(0);
+    let page = |name| std::fs::read_to_string(world.project().join("share/man1").join(name)).unwrap();
+    assert!(page("pawl.1").contains(r"pawl\-run(1)"));
+    assert!(page("pawl-run.1").contains(r"\-\-budget") && page("pawl-run.1").contains("  pawl run fix"));
+    assert!(page("pawl-ledger-claim.1").contains("pawl ledger claim"));
+    world.pawl(&["man", "share/man1/pawl.1"]).exits(2).says("cannot write");
 }

@@ -85,6 +85,12 @@ impl World {
         path.canonicalize().unwrap()
     }
 
+    /// Puts pawl on `PATH`, for lines of shell.
+    pub fn install_pawl(&self) {
+        fs::create_dir_all(self.path("bin")).unwrap();
+        std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_pawl"), self.path("bin/pawl")).unwrap();
+    }
+
     pub fn commit(&self) {
         self.git(&["add", "--all"]);
         self.git(&["commit", "--quiet", "--allow-empty", "--message", "Change the project"]);

@@ -1,0 +1,117 @@
+//! Types the commands of every page into the demo's project, as a reader would.
+
+use std::collections::HashMap;
+
+use pawl_testkit::manual::{Block, Page, invocations, page, pages};
+
+use crate::world::{Ran, World};
+
+/// A command with one of these words never ends, or needs an outside party. Its own tests run it.
+const ONLY_PARSED: [&str; 8] = ["serve", "worker", "mcp", "login", "demo", "--model", "--issue", "--follow"];
+
+/// What the pages take a reader to have.
+const FILES: [(&str, &str); 5] = [
+    ("tests/parse.rs", ""),
+    (".pawl/keys.pem", ""),
+    ("docs/csv.md", "One item on each line.\n"),
+    ("stack.py", "class Stack:\n    def push(self): ...\n    def _grow(self): ...\n"),
+    ("../pawl/config.yaml", "models: {default: {command: ['false']}}\nbudget: {calls: 0}\n"),
+];
+
+/// A run for `last` to name.
+const WAITING: &str = "
+start: sign-off
+nodes:
+  sign-off:
+    gate: Apply?
+    answers: [approve, revise]
+    rounds: 2
+    next: {approve: end.accepted, revise: {back: sign-off}}
+";
+
+#[test]
+fn the_readme_shows_what_the_demo_prints_and_every_page_works_on_what_it_leaves() {
+    let mut world = World::new();
+    world.install_pawl();
+    let printed = world.pawl(&["demo", "."]).exits(0).all();
+    let transcript = page("README.md").blocks.into_iter().find(|block| block.language == "text").unwrap();
+    let words = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
+    let mut printed_lines = printed.lines().map(words);
+    for shown in transcript.text.lines().map(words) {
+        assert!(printed_lines.any(|line| line.starts_with(&shown)), "`{shown}` is not in:\n{printed}");
+    }
+
+    // The demo's approval was given in advance, and `verify` wants one from a person who saw the change.
+    let script = concat!("script:", env!("CARGO_MANIFEST_DIR"), "/demo/script.yaml");
+    world.pawl(&["run", "fix", "Implement List::complete", "--model", script]).exits(3);
+    world.pawl(&["answer", "last", "approve"]).exits(0);
+    world.git(&["merge", "--quiet", &world.branches()[0]]);
+    world.git(&["branch", "pawl/my-fix"]);
+    world.git(&["branch", "their-branch"]);
+    world.write("team.pem", &world.pawl(&["key"]).exits(0).stdout);
+    world.write("../waiting.yaml", WAITING);
+    FILES.iter().for_each(|(path, text)| drop(world.write(path, text)));
+    // The tutorial builds its own project, and has its own test.
+    let typed: usize =
+        pages().iter().filter(|page| page.name() != "tutorial.md").map(|page| follow(page, &mut world)).sum();
+    assert!(typed >= 30, "only {typed} commands were run");
+}
+
+/// Runs a page's commands, and counts them. No model may be called, so a run need only begin.
+fn follow(page: &Page, world: &mut World) -> usize {
+    let (mut board, mut typed) = (Board::default(), 0);
+    for (line, _) in page.blocks.iter().flat_map(Block::typed) {
+        let commands = invocations(&line);
+        let has = |word: &str| commands.iter().flatten().any(|own| own == word);
+        let only_parsed = !has("ledger") && ONLY_PARSED.into_iter().any(has);
+        let line = board.prepare(&line, world);
+        if only_parsed || !is_only_pawl(&line) {
+            continue;
+        } else if has("last") {
+            world.pawl(&["run", "../waiting.yaml"]).exits(3);
+        }
+        let ran = Ran::from(&mut world.command("sh", &["-c", &line]));
+        let codes: &[_] = if has("run") { &[0, 1, 3] } else { &[0, 3] };
+        assert!(codes.contains(&ran.code), "{} shows `{line}`, which gives:\n{}", page.name(), ran.all());
+        board.note(&line, &ran.stdout, world);
+        typed += 1;
+    }
+    typed
+}
+
+/// Any other program that a page names, such as `kubectl` or `curl`, could reach beyond the scratch folder.
+fn is_only_pawl(line: &str) -> bool {
+    let command = line.split(" # ").next().unwrap_or_default();
+    let command = command.strip_prefix("echo \"$(").unwrap_or(command);
+    (command.starts_with("pawl ") || command.starts_with("mkdir "))
+        && !command.contains(['|', '&', ';', '`'])
+        && !command.contains("$(")
+}
+
+/// What a reader of the ledger's page carries from one command to the next.
+#[derive(Default)]
+struct Board {
+    tokens: HashMap<String, String>,
+    task: String,
+}
+
+impl Board {
+    fn prepare(&self, line: &str, world: &mut World) -> String {
+        if let Some((_, token)) =
+            self.tokens.iter().find(|(who, _)| line.starts_with(&format!("# With the {who}'s")))
+        {
+            world.set("PAWL_TOKEN", token);
+        }
+        line.replace("3fa9c1-1", &self.task).replace("eval ", "echo ")
+    }
+
+    fn note(&mut self, line: &str, printed: &str, world: &mut World) {
+        if let Some(token) = printed.trim().strip_prefix("export PAWL_TOKEN=") {
+            let invited = line.split_once("invite ").and_then(|(_, rest)| rest.split(' ').next());
+            self.tokens.insert(invited.unwrap_or("lead").into(), token.into());
+            world.set("PAWL_TOKEN", &self.tokens["lead"]);
+        } else if line.contains("ledger create") {
+            self.task = printed.split(' ').next().unwrap().into();
+        }
+    }
+}
