@@ -6,7 +6,7 @@ CREATE TABLE meta (
 );
 
 CREATE TABLE runs (
-    key SERIAL_KEY,
+    key NUMBER_KEY,
     id TEXT NOT NULL UNIQUE,
     driver TEXT,
     load BYTES,
@@ -17,7 +17,7 @@ CREATE INDEX runs_with_load ON runs (key) WHERE load IS NOT NULL;
 -- A row holds the events that one transaction added to one run. `first` counts those before it,
 -- so two writers that saw the same history cannot both append.
 CREATE TABLE events (
-    sequence SERIAL_KEY,
+    sequence NUMBER_KEY,
     run BIGINT,
     first BIGINT NOT NULL,
     body BYTES NOT NULL,
@@ -43,7 +43,8 @@ CREATE TABLE entries (
 );
 CREATE INDEX entries_of_run ON entries (run) WHERE run IS NOT NULL;
 
-CREATE TABLE owners (
-    id TEXT PRIMARY KEY,
-    seen BIGINT NOT NULL
+CREATE TABLE leases (
+    owner TEXT PRIMARY KEY,
+    until BIGINT NOT NULL,
+    worker BIGINT NOT NULL
 );

@@ -1,4 +1,4 @@
-//! What can go wrong in the store. After any of these, it holds what it held before.
+//! What can go wrong in the store. After any of these but `Unreachable`, it holds what it held before.
 
 use std::path::PathBuf;
 
@@ -18,6 +18,13 @@ pub enum Error {
     Corrupt { path: PathBuf, cause: String },
     #[error("cannot use {}: {cause}", path.display())]
     Io { path: PathBuf, cause: String },
+    #[error("the store's address is not valid: {0}")]
+    Address(String),
+    /// It may pass by itself. A transaction that was committing may have taken effect.
+    #[error("cannot reach {server}: {cause}")]
+    Unreachable { server: String, cause: String },
+    #[error("cannot use {server}: {cause}")]
+    Refused { server: String, cause: String },
     #[error("the store has schema version {found}, and this pawl knows only up to {known}")]
     Newer { found: u32, known: u32 },
     #[error("the store's key is missing: {} does not exist", .0.display())]
@@ -42,10 +49,24 @@ impl Error {
             Self::ReadOnly(_) => "Make it writable, or set PAWL_HOME to a folder that is".into(),
             Self::Busy(_) => "Look for a suspended pawl process, and continue or end it".into(),
             Self::Corrupt { .. } => "Restore it from a backup, or move it away to start afresh".into(),
+            Self::Address(_) => {
+                "Write it as `postgres://USER:PASSWORD@HOST/DATABASE`, with any `@`, `?`, `/` or `%` in the \
+                 password percent-encoded"
+                    .into()
+            }
+            Self::Unreachable { .. } => {
+                "See that Postgres is up, and that `store` or PAWL_STORE names it. All that was recorded is kept"
+                    .into()
+            }
+            Self::Refused { .. } => {
+                "Check the user, password and database in `store` or PAWL_STORE. For a private certificate \
+                 authority add `?sslrootcert=FILE`, and for a server without TLS, `?sslmode=disable`"
+                    .into()
+            }
             Self::Newer { .. } => "Upgrade pawl, or set PAWL_HOME to another folder".into(),
             Self::KeyLost(_) | Self::WrongKey(_) => {
-                "Restore the key file, or set PAWL_KEY to the right key. Nothing was changed. \
-                 To start afresh, set PAWL_HOME to another folder"
+                "Restore the key file, or set PAWL_KEY to the key that the store was made with. Nothing was \
+                 changed. To start afresh, set PAWL_HOME to another folder"
                     .into()
             }
             Self::MalformedKey(_) => "For a new store, `openssl rand -hex 32` makes one".into(),

@@ -41,7 +41,8 @@ pub struct Batch {
 impl Tx<'_> {
     /// Adds a run, unless its id is taken.
     pub fn add_run(&self, id: &str) -> Result<Option<RunRow>> {
-        let sql = "INSERT INTO runs (id, summary) VALUES ($1, $2) ON CONFLICT (id) DO NOTHING RETURNING key";
+        let sql = "INSERT INTO runs (key, id, summary) VALUES ((SELECT coalesce(max(key), 0) + 1 FROM runs), $1, $2)
+                   ON CONFLICT (id) DO NOTHING RETURNING key";
         self.one(sql, &[id.into(), Cell::Bytes(&[])], |row| {
             Ok(RunRow { key: RunKey(row(0).number()), id: id.into(), driver: None, load: None })
         })
@@ -107,13 +108,12 @@ impl Tx<'_> {
         self.one(sql, &[id.into()], |row| self.key.open(&summary_name(id), row(0).bytes()))
     }
 
-    /// Appends a batch to a run that has `first` events, and gives its sequence number.
-    /// If another batch is already in that place, the error is [`Conflict`](crate::Error::Conflict).
-    pub fn append(&self, run: &RunRow, first: u64, body: &[u8]) -> Result<u64> {
+    /// Appends a batch to a run that has `first` events. If another batch is already in that place, the
+    /// transaction fails with [`Conflict`](crate::Error::Conflict).
+    pub fn append(&self, run: &RunRow, first: u64, body: &[u8]) -> Result<()> {
         let body = self.key.seal(&batch_name(&run.id, first), body)?;
-        let sql = "INSERT INTO events (run, first, body) VALUES ($1, $2, $3)";
-        self.execute(sql, &[run.key.into(), first.into(), (&body).into()])?;
-        self.last_sequence()
+        let sql = "INSERT INTO events VALUES ((SELECT coalesce(max(sequence), 0) + 1 FROM events), $1, $2, $3)";
+        self.execute(sql, &[run.key.into(), first.into(), (&body).into()])
     }
 
     /// Up to `limit` batches of a run, in order, leaving out those that start before event `from`.
@@ -132,7 +132,7 @@ impl Tx<'_> {
 
     /// The id of the run of each batch that follows the sequence number `after`.
     pub fn changed_runs(&self, after: u64) -> Result<Vec<String>> {
-        let sql = "SELECT id FROM events JOIN runs ON key = run WHERE sequence > $1";
+        let sql = "SELECT id FROM events JOIN runs ON key = run WHERE sequence > $1 ORDER BY sequence";
         self.all(sql, &[after.into()], |row| Ok(text(row, 0)))
     }
 

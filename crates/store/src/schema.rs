@@ -25,7 +25,7 @@ pub(crate) fn prepare(db: &dyn Connection, source: &KeySource) -> Result<Key> {
         }
         if found == 0 {
             let proof = key.seal(PROOF, &[])?;
-            db.run("INSERT INTO meta VALUES ('key', $1)", &[(&proof).into()], &mut |_| Ok(()))?;
+            db.send("INSERT INTO meta VALUES ('key', $1)", &[(&proof).into()])?;
         }
         Ok(key)
     })

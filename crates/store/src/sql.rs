@@ -18,7 +18,11 @@ impl<'a> Cell<'a> {
     }
 
     pub(crate) fn text(self) -> Option<&'a str> {
-        if let Self::Text(text) = self { Some(text) } else { None }
+        match self {
+            Self::Text(text) => Some(text),
+            Self::Bytes(bytes) => str::from_utf8(bytes).ok(),
+            Self::Null | Self::Number(_) => None,
+        }
     }
 
     pub(crate) fn bytes(self) -> &'a [u8] {
@@ -71,15 +75,35 @@ pub(crate) enum Access {
 pub(crate) trait Connection: Send {
     fn begin(&self, access: Access) -> Result<()>;
 
+    fn commit(&self, access: Access) -> Result<()>;
+
+    /// Ends a transaction that failed, if the database has not already.
+    fn roll_back(&self);
+
     /// Runs one statement, and hands over each row that it gives.
     fn run(&self, sql: &str, params: &[Cell], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<()>;
+
+    /// Runs one whose rows are not wanted. Its failure may come out of a later call, by `commit` at the latest.
+    fn send(&self, sql: &str, params: &[Cell]) -> Result<()> {
+        self.run(sql, params, &mut |_| Ok(()))
+    }
 
     /// The schema's version, which is 0 in an empty database.
     fn version(&self) -> Result<u32>;
 
-    /// Runs a migration, whose types `BYTES` and `SERIAL_KEY` each database spells its own way.
+    /// Runs a migration, whose types `TEXT`, `BYTES` and `NUMBER_KEY` each database spells its own way.
     fn migrate(&self, script: &str, version: u32) -> Result<()>;
 
-    /// Gives the space of deleted rows back to the system. No transaction may be open.
+    /// Frees the space of deleted rows. No transaction may be open.
     fn compact(&self) -> Result<()>;
+
+    /// The names of the processes that are connected to a server.
+    fn sessions(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// False once a server has hung up.
+    fn is_open(&self) -> bool {
+        true
+    }
 }

@@ -58,7 +58,15 @@ impl Connection for Sqlite {
             Access::Read => "BEGIN",
             Access::Write => "BEGIN IMMEDIATE",
         };
-        self.run(sql, &[], &mut |_| Ok(()))
+        self.send(sql, &[])
+    }
+
+    fn commit(&self, _: Access) -> Result<()> {
+        self.send("COMMIT", &[])
+    }
+
+    fn roll_back(&self) {
+        let _ = self.send("ROLLBACK", &[]);
     }
 
     fn run(&self, sql: &str, params: &[Cell], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
@@ -94,7 +102,7 @@ impl Connection for Sqlite {
     }
 
     fn migrate(&self, script: &str, version: u32) -> Result<()> {
-        let script = script.replace("BYTES", "BLOB").replace("SERIAL_KEY", "INTEGER PRIMARY KEY");
+        let script = script.replace("BYTES", "BLOB").replace("NUMBER_KEY", "INTEGER PRIMARY KEY");
         self.script(&format!("{script}; PRAGMA user_version = {version}"))
     }
 

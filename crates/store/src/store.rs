@@ -3,21 +3,70 @@
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use crate::address::Address;
 use crate::key::{Key, KeySource};
+use crate::postgres::Postgres;
 use crate::sql::{Access, Cell, Connection, Row};
 use crate::sqlite::Sqlite;
 use crate::{Error, Result, schema};
 
+/// How many connections serve reads, so that a burst of threads cannot use up a server's.
+const READERS: usize = 4;
+/// How long a read waits for one of those. It then opens another, since their reads may be waiting for it.
+const READER_WAIT: Duration = Duration::from_millis(100);
+
 /// An open store. Threads share it, and any number of processes may have it open.
 pub struct Store {
-    /// None if it lives in memory, where the writer is the only connection.
-    path: Option<PathBuf>,
+    place: Place,
     key: Key,
     writer: Mutex<Box<dyn Connection>>,
-    readers: Mutex<Vec<Box<dyn Connection>>>,
+    readers: Mutex<Readers>,
+    reader_is_back: Condvar,
+}
+
+/// A Postgres database, and how this process uses it.
+pub struct Server<'a> {
+    pub url: &'a str,
+    /// Used if the URL has none.
+    pub password: Option<&'a str>,
+    /// What [`Tx::sessions`] calls this process: up to 58 letters, digits and dashes.
+    pub name: &'a str,
+    /// How long this process may stall inside a write, and so hold up all others, before it is cut off.
+    pub patience: Duration,
+}
+
+enum Place {
+    /// The writer is the only connection.
+    Memory,
+    File(PathBuf),
+    Server { address: Box<Address>, name: String, patience: Duration },
+}
+
+#[derive(Default)]
+struct Readers {
+    idle: Vec<Box<dyn Connection>>,
+    busy: usize,
+}
+
+impl Place {
+    fn connect(&self, access: Access) -> Result<Box<dyn Connection>> {
+        Ok(match self {
+            Self::Memory => Box::new(Sqlite::open(Path::new(":memory:"))?),
+            Self::File(path) => Box::new(Sqlite::open(path)?),
+            Self::Server { address, name, .. } if access == Access::Read => {
+                Box::new(Postgres::connect(address, name, Duration::ZERO)?)
+            }
+            Self::Server { address, name, patience } => {
+                let db = Postgres::connect(address, name, *patience)?;
+                db.found()?;
+                Box::new(db)
+            }
+        })
+    }
 }
 
 impl Store {
@@ -27,24 +76,36 @@ impl Store {
         // it would drop the locks that this process holds on it.
         match File::options().write(true).create_new(true).mode(0o600).open(path) {
             Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => Err(Error::io(path, &error)),
-            _ => Self::on(Sqlite::open(path)?, Some(path.into()), key),
+            _ => Self::at(Place::File(path.into()), key),
         }
+    }
+
+    /// Opens the store in a Postgres database, making or migrating its schema `pawl` as needed.
+    pub fn connect(server: &Server, key: &KeySource) -> Result<Self> {
+        let address = Box::new(Address::parse(server.url, server.password)?);
+        Self::at(Place::Server { address, name: server.name.into(), patience: server.patience }, key)
     }
 
     /// A store that ends with this value, for simulations.
     pub fn in_memory() -> Result<Self> {
-        Self::on(Sqlite::open(Path::new(":memory:"))?, None, &KeySource::Variable("0".repeat(64)))
+        Self::at(Place::Memory, &KeySource::Variable("0".repeat(64)))
     }
 
-    fn on(writer: Sqlite, path: Option<PathBuf>, key: &KeySource) -> Result<Self> {
-        let key = schema::prepare(&writer, key)?;
-        Ok(Self { path, key, writer: Mutex::new(Box::new(writer)), readers: Mutex::default() })
+    fn at(place: Place, key: &KeySource) -> Result<Self> {
+        let writer = place.connect(Access::Write)?;
+        let key = schema::prepare(&*writer, key)?;
+        Ok(Self { place, key, writer: writer.into(), readers: Mutex::default(), reader_is_back: Condvar::new() })
+    }
+
+    /// Whether other machines may have it open.
+    pub fn is_shared(&self) -> bool {
+        matches!(self.place, Place::Server { .. })
     }
 
     /// Runs `work` as the only writer, and commits if it succeeds. A transaction that writes nothing
     /// costs no sync. Transactions do not nest.
     pub fn write<T, E: From<Error>>(&self, work: impl FnOnce(&Tx) -> Result<T, E>) -> Result<T, E> {
-        let writer = self.writer.lock();
+        let writer = self.writer()?;
         transact(&**writer, Access::Write, || {
             // A newer pawl may have migrated the store while this one had it open.
             schema::known_version(&**writer)?;
@@ -54,20 +115,51 @@ impl Store {
 
     /// Runs `work`, which must not write, on one snapshot. It holds up no writer.
     pub fn read<T, E: From<Error>>(&self, work: impl FnOnce(&Tx) -> Result<T, E>) -> Result<T, E> {
-        let Some(path) = &self.path else { return self.write(work) };
-        let idle = self.readers.lock().pop();
-        let db = match idle {
-            Some(db) => db,
-            None => Box::new(Sqlite::open(path)?),
-        };
-        let result = transact(&*db, Access::Read, || work(&Tx { db: &*db, key: &self.key }));
-        self.readers.lock().push(db);
-        result
+        if matches!(self.place, Place::Memory) {
+            return self.write(work);
+        }
+        let mut loan = self.lend();
+        let db = loan.db.take().filter(|db| db.is_open());
+        let db = &**loan.db.insert(db.map_or_else(|| self.place.connect(Access::Read), Ok)?);
+        transact(db, Access::Read, || work(&Tx { db, key: &self.key }))
     }
 
-    /// Gives the space of deleted rows back to the system.
+    /// Frees the space of deleted rows.
     pub fn compact(&self) -> Result<()> {
-        self.writer.lock().compact()
+        self.writer()?.compact()
+    }
+
+    fn writer(&self) -> Result<MutexGuard<'_, Box<dyn Connection>>> {
+        let mut writer = self.writer.lock();
+        if !writer.is_open() {
+            *writer = self.place.connect(Access::Write)?;
+        }
+        Ok(writer)
+    }
+
+    fn lend(&self) -> Loan<'_> {
+        let mut readers = self.readers.lock();
+        let are_all_out = |readers: &mut Readers| readers.idle.is_empty() && readers.busy >= READERS;
+        self.reader_is_back.wait_while_for(&mut readers, are_all_out, READER_WAIT);
+        readers.busy += 1;
+        Loan { store: self, db: readers.idle.pop() }
+    }
+}
+
+/// The right to a connection for reading, and the connection once there is one.
+struct Loan<'a> {
+    store: &'a Store,
+    db: Option<Box<dyn Connection>>,
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        let mut readers = self.store.readers.lock();
+        readers.busy -= 1;
+        if readers.idle.len() < READERS {
+            readers.idle.extend(self.db.take());
+        }
+        self.store.reader_is_back.notify_one();
     }
 }
 
@@ -79,19 +171,18 @@ pub(crate) fn transact<T, E: From<Error>>(
     struct Open<'a>(&'a dyn Connection);
     impl Drop for Open<'_> {
         fn drop(&mut self) {
-            // This fails only where the database has already rolled back, as it does on a full disk.
-            let _ = self.0.run("ROLLBACK", &[], &mut |_| Ok(()));
+            self.0.roll_back();
         }
     }
-    db.begin(access)?;
     let open = Open(db);
+    db.begin(access)?;
     let value = work()?;
-    db.run("COMMIT", &[], &mut |_| Ok(()))?;
+    db.commit(access)?;
     std::mem::forget(open);
     Ok(value)
 }
 
-/// An open transaction. An error from a write must end it.
+/// An open transaction. An error must end it, and that of a write may show only later in it.
 pub struct Tx<'a> {
     pub(crate) db: &'a dyn Connection,
     pub(crate) key: &'a Key,
@@ -99,7 +190,7 @@ pub struct Tx<'a> {
 
 impl Tx<'_> {
     pub(crate) fn execute(&self, sql: &str, params: &[Cell]) -> Result<()> {
-        self.db.run(sql, params, &mut |_| Ok(()))
+        self.db.send(sql, params)
     }
 
     pub(crate) fn all<T>(

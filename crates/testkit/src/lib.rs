@@ -6,6 +6,7 @@
 mod client;
 pub mod manual;
 mod mock;
+mod postgres;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ use std::{env, io, thread};
 
 pub use client::Client;
 pub use mock::Mock;
+pub use postgres::Postgres;
 
 /// Unwraps what [`tool`], [`agent`] or [`file`] found, or leaves the test.
 #[macro_export]
