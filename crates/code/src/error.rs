@@ -39,6 +39,8 @@ pub enum Error {
     NoRemote,
     #[error("`{command}` failed: {message}")]
     Remote { command: String, message: String },
+    #[error("cannot exchange code with the shared `remote`: {0}")]
+    SharedRemote(String),
     #[error("`git {command}` failed: {message}")]
     Git { command: String, message: String },
     #[error("{}: {source}", path.display())]
@@ -68,6 +70,10 @@ impl Error {
             Self::NoRemote => "Add one with `git remote add origin URL`, or apply to a branch",
             Self::Remote { .. } => {
                 "Check that `git push` and `gh auth status` work without a prompt, then retry"
+            }
+            Self::SharedRemote(_) => {
+                "Check that git can push to it and fetch from it without a prompt, on every machine. From a shallow \
+                 clone, run `git fetch --unshallow` first"
             }
             Self::Sandbox(error) => return error.hint(),
             _ if self.is_disk_full() => "Free some space; `pawl gc` removes idle checkouts",

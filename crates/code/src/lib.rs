@@ -19,7 +19,7 @@ mod tree;
 pub use change::{Change, File, Mode};
 pub use error::Error;
 pub use git::{
-    Checkout, Delivery, Forward, Merged, Mirror, Place, PullRequest, Purpose, Repo, Revision, Start, Task,
+    Checkout, Delivery, Forward, Merged, Mirror, Place, Published, PullRequest, Purpose, Remote, Repo, Revision, Start, Task,
     Workspace,
 };
 pub use impact::impact;

@@ -1,6 +1,7 @@
 //! Keeps runs moving: it ticks the scheduler, so that timers fire and other processes' changes are seen.
 
 use std::collections::HashSet;
+use std::num::NonZeroUsize;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,8 +16,10 @@ use crate::{Engine, Error, Result, Update, now};
 
 /// The longest that a change by another process goes unseen.
 pub(crate) const TICK: Duration = Duration::from_millis(20);
-/// How long a server waits before it tries a failed store again.
-const RETRY: Duration = Duration::from_secs(1);
+/// How long to wait before a store that failed is tried again.
+pub(crate) const RETRY: Duration = Duration::from_millis(250);
+/// Tells a detached process whose run it is to take over.
+pub(crate) const PREDECESSOR: &str = "PAWL_DETACHED_FROM";
 
 impl Engine {
     /// Carries runs on until each has ended, is paused or has only waits left.
@@ -24,13 +27,24 @@ impl Engine {
     /// A run that another process drives is followed, and taken over if that process dies. `on` gets
     /// every event since this engine last changed the run. It is called on this thread and may block or
     /// call the engine; the runs go on meanwhile. On `stop`, the runs that this process drives are paused.
-    /// If one run cannot be read, the others go on, and its error is given at the end.
+    /// It outlasts a server that is away. If one run cannot be read, the others go on, and its error is
+    /// given at the end.
     pub fn drive(&self, runs: &[&str], stop: &Cancel, on: Option<&mut dyn FnMut(Update)>) -> Result<()> {
         let ids = self.resolve_all(runs)?;
         let mut follower = on.map(|on| Follower::of_changes(&self.inner, &ids, on)).transpose()?;
         let is_done = |scheduler: &Scheduler| ids.iter().all(|id| scheduler.is_settled(id));
         let wish = Wish::new(self, Some(&ids));
         let mut result = self.attend(follower.as_mut(), stop, is_done);
+        let mut is_told = false;
+        while let Err(error) = &result
+            && error.is_outage()
+            && !stop.wait(RETRY)
+        {
+            if !std::mem::replace(&mut is_told, true) {
+                self.inner.progress.warn(format!("{error}; trying again until it is back"));
+            }
+            result = self.attend(follower.as_mut(), stop, is_done);
+        }
         if result.is_ok() && stop.is_cancelled() {
             result = self.park(&ids);
         }
@@ -65,16 +79,32 @@ impl Engine {
         }
     }
 
+    /// Serves as a worker, which takes up to `capacity` attempts at once from any run, whoever drives it.
+    pub fn work(&self, capacity: NonZeroUsize, stop: &Cancel, on: Option<&mut dyn FnMut(Update)>) {
+        self.inner.scheduler.lock().work(Some(capacity));
+        self.serve(stop, on);
+        self.inner.scheduler.lock().work(None);
+        // Should this fail, the lease runs out.
+        let _ = self.inner.commit("step", |_| Ok(()));
+    }
+
     /// Hands a run to `command`, which must [`drive`](Self::drive) it, and which outlives this process.
-    pub fn detach(&self, run: &str, mut command: Command) -> Result<()> {
+    pub fn detach(&self, run: &str, command: Command) -> Result<()> {
         let id = RunId::from(self.resolve(run)?);
+        // Until the other process has the run, this one keeps it from any server, whose environment differs.
+        let handed = self.hand_over(&id, command);
         self.inner.scheduler.lock().leave(&id);
-        let is_taken = || {
-            self.inner.commit("detach", |turn| Ok(turn.is_driven_elsewhere(&id)? || turn.is_resting(&id)?))
-        };
-        if is_taken()? {
+        handed.and(self.inner.commit("detach", |_| Ok(())))
+    }
+
+    fn hand_over(&self, id: &str, mut command: Command) -> Result<()> {
+        let look = || self.inner.commit("detach", |turn| Ok((turn.is_resting(id)?, turn.is_driven_elsewhere(id)?)));
+        let (is_resting, is_driven) = look()?;
+        // A driver in another home could not apply the change.
+        if is_resting || (is_driven && !self.inner.store.is_shared()) {
             return Ok(());
         }
+        command.env(PREDECESSOR, self.inner.presence.name());
         // A group of its own spares it the terminal's Ctrl-C, and the hang-up that a shell sends its jobs.
         let command =
             command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
@@ -82,7 +112,7 @@ impl Engine {
         loop {
             let exit = child.try_wait().map_err(|error| Error::Detach(error.to_string()))?;
             match exit {
-                _ if is_taken()? => {
+                _ if look()? != (false, false) => {
                     // A caller that lives long, such as an MCP server, would collect zombies.
                     thread::spawn(move || child.wait());
                     return Ok(());
@@ -127,7 +157,9 @@ impl Engine {
         let inner = &self.inner;
         let mut scheduler = inner.scheduler.lock();
         loop {
-            inner.commit_with(&mut scheduler, "step", |_| Ok(()))?;
+            if inner.pool.has_results() || scheduler.is_due(&inner.store, now()) {
+                inner.commit_with(&mut scheduler, "step", |_| Ok(()))?;
+            }
             inner.call_for_help();
             // These lines are a courtesy, and no reason to stop a run.
             let _ = inner.progress.store(&inner.store, now());

@@ -5,13 +5,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::{Condvar, Mutex};
-use pawl_steps::{Folders, Steps};
+use pawl_steps::{Folders, Sharing, Steps};
 use pawl_store::Store;
 
+use crate::drive::PREDECESSOR;
 use crate::pool::Pool;
 use crate::presence::Presence;
 use crate::progress::Progress;
-use crate::schedule::{RunId, Scheduler, Turn};
+use crate::schedule::{RunId, Scheduler, Terms, Turn};
 use crate::stored::Library;
 use crate::{Config, Home, Result, Workflows};
 
@@ -26,6 +27,7 @@ pub struct Engine {
 pub(crate) struct Inner {
     pub home: Home,
     pub config: Config,
+    pub terms: Terms,
     pub store: Store,
     pub steps: Steps,
     pub presence: Presence,
@@ -47,15 +49,24 @@ impl Engine {
 
     /// The same, for a program that registers actions of its own.
     pub fn open_with(home: Home, register: impl FnOnce(&mut Steps)) -> Result<Self> {
-        let (config, store) = (home.config()?, home.store()?);
+        let config = home.config()?;
+        let name = config.store.as_ref().map(|_| home.name()).transpose()?;
+        let presence = Presence::new(home.data().join("owners"), name.as_deref());
+        let store = home.store(&config, presence.name())?;
         let mut steps = Steps::new(Folders { cache: home.cache().into(), state: home.data().into() });
+        if let Some(name) = &name {
+            steps.share(Sharing { home: name.clone(), remote: config.remote.clone() });
+        }
         register(&mut steps);
-        let (presence, library) = (Presence::new(home.data().join("owners")), Arc::<Library>::default());
-        let scheduler = Mutex::new(Scheduler::new(presence.name(), config.slots, library.clone()));
+        let (lease, actions) = (config.lease().as_millis() as u64, steps.custom_actions().map(Into::into).collect());
+        let (terms, library) = (Terms { slots: config.slots, lease, home: name, actions }, Arc::<Library>::default());
+        let predecessor = std::env::var(PREDECESSOR).ok();
+        let scheduler = Mutex::new(Scheduler::new(presence.name(), predecessor, terms.clone(), library.clone()));
         let (settled, pool, progress, untold) = Default::default();
         let inner = Inner {
             home,
             config,
+            terms,
             store,
             steps,
             presence,
@@ -72,6 +83,11 @@ impl Engine {
     /// Its folders.
     pub fn home(&self) -> &Home {
         &self.inner.home
+    }
+
+    /// This process's name among the owners of work.
+    pub fn owner(&self) -> &str {
+        self.inner.presence.name()
     }
 
     /// The user's file, as it was when the engine opened.

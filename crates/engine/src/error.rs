@@ -51,6 +51,11 @@ impl Error {
         Self::Damaged { run: run.into(), cause: cause.to_string() }
     }
 
+    /// Whether the store's server is away, which may pass by itself.
+    pub(crate) fn is_outage(&self) -> bool {
+        matches!(self, Self::Store(pawl_store::Error::Unreachable { .. }))
+    }
+
     /// What to do about it.
     pub fn hint(&self) -> Option<String> {
         match self {
@@ -81,6 +86,7 @@ impl Error {
                 error,
                 Store::Full(_)
                     | Store::Busy(_)
+                    | Store::Unreachable { .. }
                     | Store::Corrupt { .. }
                     | Store::Io { .. }
                     | Store::Damaged(_)

@@ -1,10 +1,12 @@
 //! Frees space. Work that exists nowhere else is deleted only when that is asked for.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs;
+use std::sync::Arc;
 use std::time::Duration;
 
 use pawl_code::Workspace;
+use pawl_steps::Setup;
 use pawl_store::{RunRow, Tx};
 use serde::Serialize;
 
@@ -36,6 +38,7 @@ pub struct Collected {
     pub spared: Vec<Spared>,
     /// The size of the logs, prompts and reports that went.
     pub bytes: u64,
+    pub warnings: Vec<String>,
 }
 
 /// A run that was chosen, and kept all the same.
@@ -50,6 +53,7 @@ impl Engine {
     pub fn gc(&self, garbage: &Garbage) -> Result<Collected> {
         let mut collected = Collected::default();
         let chosen = self.chosen(garbage)?;
+        let setups = self.shared_setups(&chosen);
         // In small transactions, so that runs in other processes are not held up.
         for runs in chosen.chunks(100) {
             self.inner.store.write(|tx| {
@@ -62,12 +66,15 @@ impl Engine {
         for id in &collected.runs {
             let folders = [self.edits_of(id), self.steps().folders().conversations(id)];
             folders.iter().for_each(|folder| drop(fs::remove_dir_all(folder)));
+            if let Some(Err(error)) = setups.get(id).map(|setup| self.steps().withdraw(setup)) {
+                collected.warnings.push(format!("the commits of run {id} are still on the remote: {error}"));
+            }
         }
         if garbage.job.is_none() {
             Workspace::sweep(self.home().cache())?;
         }
         // What a run has cached goes with that run. The rest is baselines, which can be taken again.
-        let is_alone = self.inner.presence.is_alone() && self.inner.scheduler.lock().is_idle();
+        let is_alone = self.inner.store.read(|tx| self.inner.presence.is_alone(tx))? && self.inner.scheduler.lock().is_idle();
         if is_alone {
             self.inner.store.write(|tx| tx.clear(CACHE))?;
         }
@@ -93,6 +100,13 @@ impl Engine {
         Ok(runs)
     }
 
+    /// What says where these runs' commits are on a remote. It goes with its run.
+    fn shared_setups(&self, runs: &[RunSummary]) -> HashMap<String, Arc<Setup>> {
+        let shared = runs.iter().filter(|run| run.repository.is_some() && self.inner.store.is_shared());
+        let setup = |id: &str| self.read_pins(id).and_then(|(_, pins)| pins.setup(&self.inner.store, id)).ok();
+        shared.filter_map(|run| Some((run.id.clone(), setup(&run.id)?))).collect()
+    }
+
     fn delete(&self, tx: &Tx, id: &str, garbage: &Garbage, collected: &mut Collected) -> Result<()> {
         let Some(row) = tx.run(id)? else { return Ok(()) };
         match self.reason_to_keep(tx, &row, garbage.force)? {
@@ -107,7 +121,7 @@ impl Engine {
     }
 
     fn reason_to_keep(&self, tx: &Tx, row: &RunRow, force: bool) -> Result<Option<String>> {
-        if self.inner.owners(tx).is_driven(row)? {
+        if self.inner.owners(tx).is_attended(row)? {
             return Ok(Some("it is running; cancel it first".into()));
         }
         if force {

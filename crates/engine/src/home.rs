@@ -1,17 +1,25 @@
 //! Where pawl keeps things, and the user's own file.
 
 use std::fs::{self, DirBuilder};
-use std::io;
+use std::io::{self, Write};
+use std::ops::RangeInclusive;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use etcetera::BaseStrategy;
-use pawl_graph::Budget;
+use pawl_graph::{Budget, duration};
 use pawl_models::Roles;
-use pawl_store::{KeySource, Store};
+use pawl_store::{KeySource, Server, Store};
 use serde::Deserialize;
 
+use crate::presence::random_id;
 use crate::{Error, Notify, Result, Slots};
+
+const USUAL_LEASE: Duration = Duration::from_secs(60);
+const LEASES: RangeInclusive<Duration> = Duration::from_secs(3)..=Duration::from_secs(24 * 60 * 60);
+/// With a process's own part, an owner's name must fit the 63 bytes that Postgres keeps of a session's.
+const MAX_NAME: usize = 40;
 
 /// pawl's folders. Nothing is made until an engine opens them.
 #[derive(Clone, Debug)]
@@ -22,7 +30,7 @@ pub struct Home {
 }
 
 /// The user's file.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     /// Which binding plays each role.
@@ -32,6 +40,19 @@ pub struct Config {
     pub slots: Slots,
     /// Run when a run waits or ends.
     pub notify: Option<Notify>,
+    /// The URL of a Postgres database that machines share. Without one, the store is a file in the home.
+    pub store: Option<String>,
+    /// The git repository through which those machines pass code.
+    pub remote: Option<String>,
+    #[serde(deserialize_with = "duration::deserialize")]
+    lease: Option<Duration>,
+}
+
+impl Config {
+    /// How long a process may be silent before others take its work.
+    pub(crate) fn lease(&self) -> Duration {
+        self.lease.unwrap_or(USUAL_LEASE)
+    }
 }
 
 impl Home {
@@ -72,28 +93,57 @@ impl Home {
         &self.cache
     }
 
-    /// Reads the user's file.
+    /// Reads the user's file. `PAWL_STORE` and `PAWL_REMOTE` go before what it says.
     pub fn config(&self) -> Result<Config> {
         let path = self.config_file();
-        match fs::read_to_string(&path) {
-            Ok(text) => {
-                let config: Option<Config> = pawl_graph::yaml::from_str(&path.to_string_lossy(), &text)?;
-                Ok(config.unwrap_or_default())
-            }
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Config::default()),
-            Err(cause) => Err(Error::Unreadable { path, cause }),
+        let config: Option<Config> = match fs::read_to_string(&path) {
+            Ok(text) => pawl_graph::yaml::from_str(&path.to_string_lossy(), &text)?,
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
+            Err(cause) => return Err(Error::Unreadable { path, cause }),
+        };
+        let config = config.unwrap_or_default();
+        if !LEASES.contains(&config.lease()) {
+            let cause = format!("the `lease` in {} is not between 3s and 24h", path.display());
+            return Err(Error::usage(cause, "Without one it is 60s"));
         }
+        let (store, remote) = (variable("PAWL_STORE").or(config.store), variable("PAWL_REMOTE").or(config.remote));
+        Ok(Config { store, remote, ..config })
     }
 
-    /// Opens the store, with the key in `PAWL_KEY` or else the key file.
-    pub fn store(&self) -> Result<Store> {
+    /// Opens the store for the process `owner`, with the key in `PAWL_KEY` or else the key file.
+    pub(crate) fn store(&self, config: &Config, owner: &str) -> Result<Store> {
         make_private(&self.data)?;
-        let key = match std::env::var_os("PAWL_KEY").filter(|key| !key.is_empty()) {
-            Some(key) => KeySource::Variable(key.to_string_lossy().into()),
-            None => KeySource::File(self.data.join("key")),
-        };
-        Ok(Store::open(&self.data.join("pawl.db"), &key)?)
+        let key = variable("PAWL_KEY").map_or_else(|| KeySource::File(self.data.join("key")), KeySource::Variable);
+        let Some(url) = &config.store else { return Ok(Store::open(&self.data.join("pawl.db"), &key)?) };
+        let password = variable("PGPASSWORD");
+        let server = Server { url, password: password.as_deref(), name: owner, patience: config.lease() / 4 };
+        Ok(Store::connect(&server, &key)?)
     }
+
+    /// What other homes on a shared store call this one: its machine's name and a few letters, chosen once.
+    pub(crate) fn name(&self) -> Result<String> {
+        let path = self.data.join("name");
+        let plain = |text: &str, limit| -> String {
+            text.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(limit).collect()
+        };
+        if !path.exists() {
+            make_private(&self.data)?;
+            let (machine, id) = (rustix::system::uname(), random_id());
+            let machine = plain(&machine.nodename().to_string_lossy(), MAX_NAME - id.len() - 1);
+            // If another process is first, its choice stands.
+            let _ = tempfile::NamedTempFile::new_in(&self.data).and_then(|mut draft| {
+                writeln!(draft, "{machine}-{id}")?;
+                draft.as_file().sync_all()?;
+                Ok(draft.persist_noclobber(&path)?)
+            });
+        }
+        Ok(plain(&fs::read_to_string(&path).map_err(|cause| Error::Unreadable { path, cause })?, MAX_NAME))
+    }
+}
+
+/// An environment variable, unless it is empty.
+fn variable(name: &str) -> Option<String> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into())
 }
 
 /// Makes a folder, and those above it, for the user's eyes alone.

@@ -10,11 +10,12 @@ use pawl_steps::{Host, HostError, Put, Row, Shelf};
 use pawl_store::{Store, Tx, crash_point};
 use serde_json::Value;
 
+use crate::drive::RETRY;
 use crate::engine::Inner;
 use crate::memos::{Memos, STEERING};
 use crate::rows::Rows;
 use crate::schedule::Job;
-use crate::{Engine, RowView, RunSummary, limits, now, signing};
+use crate::{Engine, Error, RowView, RunSummary, limits, now, signing};
 
 pub(crate) const CACHE: &str = "cache";
 const JOURNAL: &str = "journal";
@@ -46,11 +47,10 @@ impl Inner {
         let fault = |kind, cause: String| Verdict::Fault(Fault::new(kind, cause));
         let host =
             StoreHost::new(&self.store, &job.cancel, |line: &str| self.progress.say(job, line), Some(job));
-        let mut report = match job.pins.setup(&self.store, &job.run) {
+        let mut report = match host.outlast(|| Ok(job.pins.setup(&self.store, &job.run)?)) {
             Ok(setup) => self.steps.perform(&setup, &job.attempt, &host),
             Err(error) => fault(FaultKind::Internal, error.to_string()).into(),
         };
-        self.progress.end(job);
         match (&report.verdict, host.full.get()) {
             // Another attempt would pay for its model call, and then meet the same disk.
             (Verdict::Fault(_), Some(full)) => {
@@ -63,6 +63,7 @@ impl Inner {
             }
             _ => {}
         }
+        self.progress.end(job, &report.verdict);
         report
     }
 }
@@ -77,15 +78,35 @@ impl<'a, P> StoreHost<'a, P> {
         Ok((job, Memos { run: &job.run, key: job.key, attempt: job.attempt.id }))
     }
 
+    /// Waits for a server that is away, since the attempt would lose what it has paid for. So each write
+    /// must bear being repeated after it took effect.
+    fn outlast<T>(&self, mut access: impl FnMut() -> Result<T>) -> Result<T> {
+        let is_outage = |error: &HostError| {
+            matches!(error.downcast_ref(), Some(pawl_store::Error::Unreachable { .. }))
+                || error.downcast_ref().is_some_and(Error::is_outage)
+        };
+        loop {
+            match access() {
+                Err(error) if is_outage(&error) && !self.cancel.wait(RETRY) => {}
+                result => return result,
+            }
+        }
+    }
+
+    fn read<T>(&self, work: impl Fn(&Tx) -> Result<T>) -> Result<T> {
+        self.outlast(|| self.store.read(&work))
+    }
+
     /// An attempt that another has taken over may write nothing, so it cannot go on to act either.
-    fn write<T>(&self, name: &str, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        let value = self.store.write(|tx| {
+    fn write<T>(&self, name: &str, work: impl Fn(&Tx) -> Result<T>) -> Result<T> {
+        let fenced = |tx: &Tx| {
             if self.job.is_some() && self.job()?.1.is_fenced(tx)? {
                 self.cancel.cancel();
                 return Err("another process has taken this attempt over".into());
             }
             work(tx).inspect(|_| crash_point("before", name))
-        });
+        };
+        let value = self.outlast(|| self.store.write(fenced));
         match value.as_ref().map_err(|error| error.downcast_ref()) {
             Ok(_) => crash_point("after", name),
             Err(Some(full @ pawl_store::Error::Full(_))) => drop(self.full.set(full.clone())),
@@ -134,7 +155,7 @@ impl<P: Fn(&str) + Sync> Host for StoreHost<'_, P> {
     }
 
     fn blob(&self, digest: &Digest) -> Result<Option<Vec<u8>>> {
-        Ok(self.store.read(|tx| tx.blob(digest.as_str())).or_else(damaged_is_absent)?)
+        self.read(|tx| Ok(tx.blob(digest.as_str()).or_else(damaged_is_absent)?))
     }
 
     fn keep(&self, shelf: Shelf, key: &str, value: &Value) -> Result<()> {
@@ -152,7 +173,7 @@ impl<P: Fn(&str) + Sync> Host for StoreHost<'_, P> {
 
     fn kept(&self, shelf: Shelf, key: &str) -> Result<Option<Value>> {
         let name = Digest::of(key);
-        let body = self.store.read(|tx| match shelf {
+        let body = self.read(|tx| match shelf {
             Shelf::Memo => Ok(self.job()?.1.get(tx, name.as_str())?),
             Shelf::Cache => {
                 Ok(tx.get(CACHE, name.as_str()).or_else(damaged_is_absent)?.map(|entry| entry.body))
@@ -189,25 +210,28 @@ impl<P: Fn(&str) + Sync> Host for StoreHost<'_, P> {
 
     fn row(&self, table: &str, id: &str, version: Option<u64>) -> Result<Option<Row>> {
         let rows = Rows(self.job()?.0.pins.repository.as_deref());
-        let row = self.store.read(|tx| rows.get(tx, table, id, version))?;
+        let row = self.read(|tx| Ok(rows.get(tx, table, id, version)?))?;
         Ok(row.map(|row| Row { value: row.value, version: row.version }))
     }
 
     fn attest(&self, workflow: &str, scope: &Scope, records: &[Record]) -> Result<String> {
-        let (job, key) = (self.job()?.0, self.store.write(signing::key)?);
+        let (job, key) = (self.job()?.0, self.outlast(|| Ok(self.store.write(signing::key)?))?);
         let attestation = Attestation::new(&job.run, workflow, job.pins.workflow.clone(), scope, records);
         Ok(attestation.sign(&scope.head.tree, &key))
     }
 
     fn steering(&self) -> Result<Option<String>> {
         let memos = self.job()?.1;
-        if self.store.read(|tx| memos.get(tx, STEERING))?.is_none() {
-            return Ok(None);
-        }
+        let Some(text) = self.read(|tx| Ok(memos.get(tx, STEERING)?))? else { return Ok(None) };
         self.write("memo", |tx| {
-            let text = memos.get(tx, STEERING)?;
-            memos.remove(tx, STEERING)?;
-            Ok(text.map(String::from_utf8).transpose()?)
-        })
+            // More may have been said since.
+            match memos.get(tx, STEERING)?.as_deref().and_then(|all| all.strip_prefix(&text[..])) {
+                Some([]) => memos.remove(tx, STEERING)?,
+                Some(rest) => memos.set(tx, STEERING, rest.trim_ascii_start())?,
+                None => {}
+            }
+            Ok(())
+        })?;
+        Ok(Some(String::from_utf8(text)?))
     }
 }

@@ -42,6 +42,10 @@ impl Pool {
         self.state.lock().jobs.extend(jobs);
     }
 
+    pub(crate) fn has_results(&self) -> bool {
+        !self.state.lock().results.is_empty()
+    }
+
     pub(crate) fn take_results(&self) -> Vec<Finished> {
         take(&mut self.state.lock().results)
     }

@@ -1,27 +1,33 @@
-//! Tells at once whether an owner on this machine has died: each holds a lock on a file of its name,
-//! which the kernel drops with the process.
+//! Tells at once whether an owner has died. On one machine each holds a lock on a file of its name, which
+//! the kernel drops with the process. Where a store is shared, each has a connection to it.
 
-use std::fs::{self, File, TryLockError};
+use std::collections::HashSet;
+use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
 
 use parking_lot::Mutex;
 use pawl_core::Time;
+use pawl_store::Tx;
 
 use crate::home::make_private;
 use crate::schedule::World;
 use crate::{Result, now};
 
-/// This process among the others that share a home.
+/// This process among the others that share a store.
 pub(crate) struct Presence {
-    folder: PathBuf,
     name: String,
+    /// Holds the owners' files. None where the store is shared.
+    folder: Option<PathBuf>,
     lock: Mutex<Option<File>>,
 }
 
 impl Presence {
-    pub(crate) fn new(folder: PathBuf) -> Self {
-        Self { folder, name: format!("{}-{}", std::process::id(), random_id()), lock: Mutex::default() }
+    /// `home` is the name of this process's home, if the store is shared.
+    pub(crate) fn new(folder: PathBuf, home: Option<&str>) -> Self {
+        let prefix = home.map(|home| format!("{home}.")).unwrap_or_default();
+        let name = format!("{prefix}{}-{}", std::process::id(), random_id());
+        Self { name, folder: home.is_none().then_some(folder), lock: Mutex::default() }
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -31,11 +37,11 @@ impl Presence {
     /// Becomes visible to other processes. It must come before this owner is named in the store.
     pub(crate) fn announce(&self) -> Result<()> {
         let mut lock = self.lock.lock();
-        if lock.is_none() {
-            make_private(&self.folder)?;
-            let path = self.folder.join(&self.name);
+        if let (Some(folder), None) = (&self.folder, &*lock) {
+            make_private(folder)?;
+            let path = folder.join(&self.name);
             // It gets its name only once it is locked, or another process could take it for a dead one's.
-            let draft = self.folder.join(format!(".{}", self.name));
+            let draft = folder.join(format!(".{}", self.name));
             let locked = File::create(&draft)
                 .and_then(|file| file.lock().and(fs::rename(&draft, &path)).map(|()| file));
             *lock = Some(locked.map_err(|error| pawl_store::Error::io(path, &error))?);
@@ -44,12 +50,8 @@ impl Presence {
     }
 
     /// Whether no other process has announced itself and still lives.
-    pub(crate) fn is_alone(&self) -> bool {
-        let files = fs::read_dir(&self.folder).into_iter().flatten().flatten();
-        let others = files
-            .map(|file| file.file_name().to_string_lossy().into_owned())
-            .filter(|name| *name != self.name);
-        others.filter(|name| self.is_present(name)).count() == 0
+    pub(crate) fn is_alone(&self, tx: &Tx) -> Result<bool> {
+        Ok(self.present(tx)?.iter().all(|name| *name == self.name))
     }
 }
 
@@ -58,27 +60,33 @@ impl World for Presence {
         now()
     }
 
-    /// When in doubt it says yes, and leaves the matter to the lease.
-    fn is_present(&self, owner: &str) -> bool {
-        if !owner.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
-            return false;
-        }
-        let path = self.folder.join(owner);
-        match File::open(&path).map(|file| file.try_lock_shared()) {
-            Ok(Ok(())) => {
-                let _ = fs::remove_file(path);
-                false
+    fn present(&self, tx: &Tx) -> Result<HashSet<String>> {
+        let Some(folder) = &self.folder else { return Ok(tx.sessions()?.into_iter().collect()) };
+        let files = match fs::read_dir(folder) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            listed => listed.and_then(Iterator::collect).map_err(|error| pawl_store::Error::io(folder, &error))?,
+        };
+        let mut present = HashSet::new();
+        for file in files {
+            let name = file.file_name().to_string_lossy().into_owned();
+            if name.starts_with('.') {
+                continue;
             }
-            Ok(Err(TryLockError::WouldBlock | TryLockError::Error(_))) => true,
-            Err(error) => error.kind() != io::ErrorKind::NotFound,
+            // When in doubt an owner is present, and the matter is left to its lease.
+            if File::open(file.path()).is_ok_and(|file| file.try_lock_shared().is_ok()) {
+                let _ = fs::remove_file(file.path());
+            } else {
+                present.insert(name);
+            }
         }
+        Ok(present)
     }
 }
 
 impl Drop for Presence {
     fn drop(&mut self) {
-        if self.lock.get_mut().is_some() {
-            let _ = fs::remove_file(self.folder.join(&self.name));
+        if let (Some(folder), Some(_)) = (&self.folder, self.lock.get_mut()) {
+            let _ = fs::remove_file(folder.join(&self.name));
         }
     }
 }

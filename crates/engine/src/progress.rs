@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use pawl_core::{AttemptId, Time};
+use pawl_core::{AttemptId, Time, Verdict};
 use pawl_store::{RunKey, Store, Tx};
 use serde::{Deserialize, Serialize};
 
@@ -93,8 +93,20 @@ impl Progress {
         }
     }
 
-    pub(crate) fn end(&self, job: &Job) {
-        self.0.lock().tails.remove(&(job.run.clone(), job.attempt.id));
+    pub(crate) fn end(&self, job: &Job, verdict: &Verdict) {
+        let result = || match verdict {
+            Verdict::Done(done) => done.outcome.clone(),
+            Verdict::Refused(_) => "refused".into(),
+            Verdict::Fault(fault) => format!("fault: {}", fault.kind),
+            Verdict::Deferred { .. } => "put off".into(),
+            Verdict::Stopped => "stopped".into(),
+        };
+        let mut state = self.0.lock();
+        state.tails.remove(&(job.run.clone(), job.attempt.id));
+        state.send(|| Line {
+            place: Some((job.run.clone(), job.after)),
+            update: Update::Performed { run: job.run.to_string(), path: job.attempt.path.clone(), result: result() },
+        });
     }
 
     /// Stores the lines that have waited long enough.

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use pawl_core::{Path, Wait, WaitKind};
 use pawl_evidence::{Digest, Scope};
 use pawl_graph::{Bundle, Kind, Node, Schema, Workflow};
+use pawl_sandbox::Cancel;
 use pawl_steps::{Diff, Setup};
 use pawl_store::{RunRow, Tx};
 
 use crate::engine::Inner;
 use crate::progress::Tail;
-use crate::schedule::{Owners, RunId};
+use crate::schedule::{Grace, Owners, Reach, RunId, Terms, home_of};
 use crate::stored::{Loaded, Pins, WAITING, events, pinned, read_events};
 use crate::{
     Commit, Engine, Error, Logged, QueuedView, Result, RunSummary, RunView, RunningView, Status, WaitView,
@@ -44,7 +45,7 @@ impl Inner {
     }
 
     pub(crate) fn owners<'a>(&'a self, tx: &'a Tx) -> Owners<'a> {
-        Owners::new(tx, &self.presence, self.presence.name(), false)
+        Owners::new(tx, &self.presence, self.presence.name(), Grace::default())
     }
 }
 
@@ -71,6 +72,7 @@ impl Engine {
                 path: running.path.clone(),
                 attempt: running.id,
                 since: running.since,
+                owner: running.owner.clone(),
                 agent: run.definition(&running.path).is_some_and(Node::is_agent),
                 progress: Tail::read(tx, id, running.id).lines.into(),
             });
@@ -117,10 +119,14 @@ impl Engine {
 
     /// Asks what the run's driver asks, so the reasons that are shown are the ones that count.
     fn queued(&self, tx: &Tx, loaded: &Loaded) -> Result<Vec<QueuedView>> {
-        let mut board = self.inner.owners(tx).board(&tx.loaded_runs()?)?;
+        let mut owners = self.inner.owners(tx);
+        let mut board = owners.board(&tx.loaded_runs()?)?;
         let mut load = board.take(loaded.row.key);
         board.refresh(&mut load, loaded);
-        Ok(board.plan(loaded, &load, &self.config().slots, now()).queued)
+        let home = loaded.row.driver.as_deref().and_then(home_of).map(String::from);
+        let (terms, has_workers) = (&Terms { home, ..self.inner.terms.clone() }, owners.has_worker()?);
+        let mut reach = Reach { terms, drives: true, is_driven_at_home: true, room: None, has_workers };
+        Ok(board.plan(loaded, &load, &terms.slots, now(), |node| reach.take(&loaded.pins, node)).queued)
     }
 
     /// The newest `limit` runs, or all, newest first. One that cannot be read is listed as `damaged`.
@@ -210,7 +216,9 @@ impl Engine {
     /// The change in a scope that a view of the run gave.
     pub fn diff_of(&self, run: &str, scope: &Scope) -> Result<Diff> {
         let (id, pins) = self.read_pins(run)?;
-        Ok(self.steps().diff(&*pins.setup(&self.inner.store, &id)?, scope)?)
+        let setup = pins.setup(&self.inner.store, &id)?;
+        self.steps().fetch(&setup, scope.revs(), &Cancel::default())?;
+        Ok(self.steps().diff(&setup, scope)?)
     }
 
     /// The log, report, prompt or diff that has this digest.
@@ -220,7 +228,7 @@ impl Engine {
 }
 
 fn with_liveness(mut summary: RunSummary, row: &RunRow, owners: &mut Owners) -> Result<RunSummary> {
-    if summary.status.needs_a_driver() && !owners.is_driven(row)? {
+    if summary.status.needs_a_driver() && !owners.is_attended(row)? {
         summary.status = Status::Interrupted;
     }
     Ok(summary)

@@ -152,6 +152,8 @@ impl Engine {
             job,
             repository: prepared.setup.repository().map(|path| path.to_string_lossy().into()),
             sources,
+            home: self.inner.terms.home.clone(),
+            stays: prepared.stays,
             read_setup: Arc::new(prepared.setup).into(),
         };
         let start = Start {

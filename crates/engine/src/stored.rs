@@ -35,6 +35,10 @@ pub(crate) struct Pins {
     pub repository: Option<String>,
     /// The run that it is a fork of, then that run's source, and so on.
     pub sources: Vec<String>,
+    /// The home that started it, if the store is shared.
+    pub home: Option<String>,
+    /// Whether no other home may work on it.
+    pub stays: bool,
     #[serde(skip)]
     pub read_setup: OnceLock<Arc<Setup>>,
 }

@@ -194,6 +194,8 @@ pub struct RunningView {
     pub path: Path,
     pub attempt: AttemptId,
     pub since: Time,
+    /// The process that carries it out. Where the store is shared, its name begins with its machine's.
+    pub owner: String,
     /// Whether it is an agent, which can be steered.
     pub agent: bool,
     /// Its latest lines of progress, oldest first, up to a second behind.
@@ -234,6 +236,12 @@ pub enum QueueReason {
     BackOff {
         until: Time,
     },
+    /// No worker that could take it is free.
+    Worker,
+    /// Only the home that started the run can do it.
+    Home {
+        name: String,
+    },
 }
 
 impl fmt::Display for QueueReason {
@@ -247,6 +255,8 @@ impl fmt::Display for QueueReason {
             Self::Resource { name, run } => write!(f, "waiting for the resource `{name}`, behind run {run}"),
             Self::RateLimit { until, cause } => write!(f, "{cause}; going on at {}", local_time(*until)),
             Self::BackOff { until } => write!(f, "trying again at {}", local_time(*until)),
+            Self::Worker => write!(f, "waiting for a worker"),
+            Self::Home { name } => write!(f, "waiting for `pawl resume` on {name}, which started the run"),
         }
     }
 }
@@ -281,6 +291,8 @@ pub enum Update {
     Event(Logged),
     /// A running attempt says what it is doing.
     Progress { run: String, path: Path, line: String },
+    /// This process has carried out an attempt. `result` is its outcome, or how else it ended.
+    Performed { run: String, path: Path, result: String },
     /// Work cannot start yet. Sent when the reason first holds, and when it changes.
     Queued { run: String, path: Path, reason: QueueReason },
     /// Something went wrong that stops no run, or not all of them.

@@ -124,7 +124,9 @@ impl Engine {
                 steps.push((path.to_string(), before, scope.head));
             }
         })?;
-        let workspace = self.steps().workspace(&self.pinned(run)?.setup)?;
+        let (setup, revs) = (self.pinned(run)?.setup, steps.iter().flat_map(|(_, before, after)| [before, after]));
+        self.steps().fetch(&setup, revs, &crate::Cancel::default())?;
+        let workspace = self.steps().workspace(&setup)?;
         let mut writers = Vec::new();
         for (node, before, after) in steps {
             writers.extend(workspace.mirror.differs(&before, &after, place)?.then_some(node));

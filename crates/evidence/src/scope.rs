@@ -61,6 +61,12 @@ impl Scope {
     pub fn at(base: Rev) -> Self {
         Self { head: base.clone(), base, tests: None, oracle: None, writers: Vec::new(), landed: Vec::new() }
     }
+
+    /// Every commit that it names.
+    pub fn revs(&self) -> impl Iterator<Item = &Rev> {
+        let (measured, landed) = (self.oracle.iter().map(|it| &it.measured), self.landed.iter().map(|it| &it.rev));
+        [&self.base, &self.head].into_iter().chain(&self.tests).chain(measured).chain(landed)
+    }
 }
 
 /// The tests that were measured red for a change.

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::TcpListener;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -99,6 +100,11 @@ impl Engine {
     /// The token with which the person of this name uses the server. It is made on first use.
     pub fn token(&self, name: &str) -> Result<String> {
         self.inner.token(Holder { name: name.into(), is_agent: false })
+    }
+
+    /// Takes up to `slots` attempts at once from any run in the store, as `pawl worker` does, until `stop`.
+    pub fn work(&self, slots: NonZeroUsize, stop: &Cancel) {
+        self.inner.work(slots, stop, None);
     }
 
     /// Serves the pages, the HTTP API and MCP, and drives every unfinished run, until `stop`.

@@ -21,6 +21,7 @@ mod prepare;
 mod rules;
 mod secrets;
 mod setup;
+mod sharing;
 mod steps;
 #[cfg(test)]
 mod tests;
@@ -41,5 +42,6 @@ pub use prepare::{Options, Prepared};
 pub use rules::Rule;
 pub use secrets::Secrets;
 pub use setup::Setup;
+pub use sharing::Sharing;
 pub use steps::{Folders, Steps};
 pub use text::counted;

@@ -48,11 +48,19 @@ pub struct Prepared {
     pub scope: Option<Scope>,
     /// What pawl chose or found, for the user.
     pub notes: Vec<String>,
+    /// Whether no other home that shares the store may work on it.
+    pub stays: bool,
 }
 
 impl Steps {
     /// Finds all that would stop this workflow before it calls a model, and pins what it will run with.
     pub fn prepare(&self, workflow: &Workflow, options: Options, host: &dyn Host) -> Result<Prepared, Error> {
+        let mut prepared = self.survey(workflow, options, host)?;
+        self.offer(&mut prepared, host.cancel())?;
+        Ok(prepared)
+    }
+
+    fn survey(&self, workflow: &Workflow, options: Options, host: &dyn Host) -> Result<Prepared, Error> {
         for (_, node) in nodes(workflow) {
             if let Kind::Model(model) = &node.kind {
                 model::custom::admit(self, model)?;
@@ -87,7 +95,7 @@ impl Steps {
             setup.backend = Some(Backend::detect()?);
         }
         if repo.is_none() || demands.code < Code::Welcome {
-            return Ok(Prepared { setup, scope: None, notes });
+            return Ok(Prepared { setup, scope: None, notes, stays: false });
         }
 
         let workspace = self.workspace(&setup)?;
@@ -109,7 +117,7 @@ impl Steps {
                 checks::Bench::new(self, &setup, &Io::new(host, &secrets))?.take_baseline(&scope.base)?,
             );
         }
-        Ok(Prepared { setup, scope: Some(scope), notes })
+        Ok(Prepared { setup, scope: Some(scope), notes, stays: false })
     }
 
     /// What would serve each role that the user has set, and a run's coder and reviewer, if all are ready.

@@ -9,6 +9,7 @@ use pawl_sandbox::Backend;
 use serde::{Deserialize, Serialize};
 
 use crate::rules::Rule;
+use crate::sharing::Shared;
 use crate::{AskAgain, Error, Origin};
 
 /// The surroundings of a run, as they were when it began. It names keys, and never holds one.
@@ -31,6 +32,8 @@ pub struct Setup {
     pub fresh: bool,
     pub(crate) ask_again: AskAgain,
     pub origin: Origin,
+    /// None unless the store is shared.
+    pub(crate) shared: Option<Shared>,
 }
 
 impl Setup {

@@ -12,7 +12,7 @@ use pawl_core::{Attempt, Done, Report, Verdict};
 use pawl_graph::{Kind, Signature};
 use pawl_models::{Machine, Roles};
 
-use crate::{Answer, Context, Error, Host, Io, Secrets, Setup, actions, command, model};
+use crate::{Answer, Context, Error, Host, Io, Secrets, Setup, Sharing, actions, command, model, sharing};
 
 /// Where steps keep their files. No confined process can read more of them than its own.
 #[derive(Clone, Debug)]
@@ -44,7 +44,9 @@ pub struct Steps {
     pub(crate) actions: HashMap<String, Action>,
     signatures: BTreeMap<String, Signature>,
     pub(crate) checks: HashMap<String, Box<model::custom::Check>>,
-    workspaces: Mutex<Vec<Arc<Workspace>>>,
+    pub(crate) sharing: Option<Sharing>,
+    /// Each with the repository that it was opened for, and the home that has it.
+    workspaces: Mutex<Vec<(PathBuf, Option<String>, Arc<Workspace>)>>,
     secrets: Mutex<Vec<(Roles, Arc<Secrets>)>>,
 }
 
@@ -58,6 +60,7 @@ impl Steps {
             actions: HashMap::new(),
             signatures: BTreeMap::new(),
             checks: HashMap::new(),
+            sharing: None,
             workspaces: Mutex::default(),
             secrets: Mutex::default(),
         }
@@ -75,6 +78,11 @@ impl Steps {
         action: impl Fn(&Context) -> Result<Done, Error> + Send + Sync + 'static,
     ) {
         self.actions.insert(name.into(), Box::new(action));
+    }
+
+    /// The names of the registered actions.
+    pub fn custom_actions(&self) -> impl Iterator<Item = &str> {
+        self.actions.keys().map(String::as_str)
     }
 
     /// Says what a registered action takes and gives, so that files may name it.
@@ -103,9 +111,9 @@ impl Steps {
 
     /// Carries out an attempt. Whatever goes wrong, a panic included, is in the report.
     pub fn perform(&self, setup: &Setup, attempt: &Attempt, host: &dyn Host) -> Report {
-        let secrets = self.secrets(setup);
+        let (secrets, setup) = (self.secrets(setup), &*self.adapt(setup));
         let cx = Context { attempt, setup, io: Io::new(host, &secrets), steps: self };
-        let mut report = catch_unwind(AssertUnwindSafe(|| dispatch(&cx))).unwrap_or_else(|panic| {
+        let mut report = catch_unwind(AssertUnwindSafe(|| self.with_code(&cx))).unwrap_or_else(|panic| {
             let words =
                 panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
             Verdict::from(Error::internal(format!("the step panicked: {}", words.unwrap_or("no message"))))
@@ -119,24 +127,39 @@ impl Steps {
         Report { artifacts: cx.io.artifacts(), ..report }
     }
 
+    /// Carries out an attempt whose code may come from another home, and go on to another.
+    fn with_code<'a>(&self, cx: &'a Context<'a>) -> Report {
+        let (given, cancel) = (sharing::given(cx.attempt), cx.io.cancel());
+        if let Err(error) = self.fetch(cx.setup, given.iter().copied(), cancel) {
+            return Verdict::from(error).into();
+        }
+        let mut report = dispatch(cx);
+        let new = sharing::made(&report.verdict).into_iter().filter(|rev| !given.contains(rev));
+        if let Err(error) = self.publish(cx.setup, new, cancel) {
+            report.verdict = error.into();
+        }
+        report
+    }
+
     /// The mirror and checkouts of a run's repository.
     pub fn workspace(&self, setup: &Setup) -> Result<Arc<Workspace>, Error> {
         let (root, backend) = (setup.repository().ok_or_else(crate::setup::no_repository)?, setup.backend());
-        if !root.is_dir() {
+        let home = self.foreign(setup).map(|shared| shared.home.clone());
+        if home.is_none() && !root.is_dir() {
             return Err(Error::configuration(format!("the repository {} is gone", root.display()))
                 .with_hint("Put it back there, and try again. The run's work is kept".to_owned()));
         }
         let mut open = self.workspaces.lock();
-        let fits = |open: &&Arc<Workspace>| {
-            open.repo.root() == root && open.backend == backend && open.project == setup.project
-        };
-        if let Some(workspace) = open.iter().find(fits) {
+        let found = open.iter().find(|(opened, opened_home, workspace)| {
+            (&**opened, opened_home, workspace.backend, &workspace.project) == (root, &home, backend, &setup.project)
+        });
+        if let Some((.., workspace)) = found {
             return Ok(workspace.clone());
         }
         let (Folders { cache, state }, project) = (&self.folders, setup.project.clone());
-        let workspace =
-            Arc::new(Workspace::open(Repo::discover(root)?, state, cache, backend, project, Vec::new())?);
-        open.push(workspace.clone());
+        let repo = self.stand_in(setup)?.map_or_else(|| Repo::discover(root), Ok)?;
+        let workspace = Arc::new(Workspace::open(repo, state, cache, backend, project, Vec::new())?);
+        open.push((root.into(), home, workspace.clone()));
         Ok(workspace)
     }
 

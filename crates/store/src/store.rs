@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
@@ -24,6 +25,7 @@ pub struct Store {
     place: Place,
     key: Key,
     writer: Mutex<Box<dyn Connection>>,
+    reconnections: AtomicU64,
     readers: Mutex<Readers>,
     reader_is_back: Condvar,
 }
@@ -33,7 +35,7 @@ pub struct Server<'a> {
     pub url: &'a str,
     /// Used if the URL has none.
     pub password: Option<&'a str>,
-    /// What [`Tx::sessions`] calls this process: up to 58 letters, digits and dashes.
+    /// What [`Tx::sessions`] calls this process: up to 58 characters of ASCII.
     pub name: &'a str,
     /// How long this process may stall inside a write, and so hold up all others, before it is cut off.
     pub patience: Duration,
@@ -94,12 +96,18 @@ impl Store {
     fn at(place: Place, key: &KeySource) -> Result<Self> {
         let writer = place.connect(Access::Write)?;
         let key = schema::prepare(&*writer, key)?;
-        Ok(Self { place, key, writer: writer.into(), readers: Mutex::default(), reader_is_back: Condvar::new() })
+        let (reconnections, readers, reader_is_back) = Default::default();
+        Ok(Self { place, key, writer: writer.into(), reconnections, readers, reader_is_back })
     }
 
     /// Whether other machines may have it open.
     pub fn is_shared(&self) -> bool {
         matches!(self.place, Place::Server { .. })
+    }
+
+    /// How often it has lost its server, and found it again to write.
+    pub fn reconnections(&self) -> u64 {
+        self.reconnections.load(Ordering::Relaxed)
     }
 
     /// Runs `work` as the only writer, and commits if it succeeds. A transaction that writes nothing
@@ -133,6 +141,7 @@ impl Store {
         let mut writer = self.writer.lock();
         if !writer.is_open() {
             *writer = self.place.connect(Access::Write)?;
+            self.reconnections.fetch_add(1, Ordering::Relaxed);
         }
         Ok(writer)
     }

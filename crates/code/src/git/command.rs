@@ -24,7 +24,7 @@ pub(super) const REPOSITORY_VARIABLES: &[&str] = &[
 ];
 
 /// No hooks, no work in the background, and objects on disk before git returns.
-const SETTINGS: &[&str] = &[
+pub(super) const SETTINGS: &[&str] = &[
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "gc.auto=0",

@@ -208,13 +208,24 @@ impl Repo {
 
     /// Runs one of the user's programs with their logins, but with a deadline and no terminal to ask at.
     pub(super) fn online(&self, argv: &[&str], input: &str, cancel: &Cancel) -> Result<String, Error> {
+        self.online_with(argv, &[], input, cancel)
+    }
+
+    /// The same, with more variables.
+    pub(super) fn online_with(
+        &self,
+        argv: &[&str],
+        more: &[(&str, &str)],
+        input: &str,
+        cancel: &Cancel,
+    ) -> Result<String, Error> {
         let mut jail = Jail::new(Backend::Off, self.root(), env::home_dir().unwrap_or_else(env::temp_dir));
         jail.network = true;
         let variables =
             env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         jail.env.extend(variables.filter(|(name, _)| !REPOSITORY_VARIABLES.contains(&name.as_str())));
-        jail.env
-            .extend([("GIT_TERMINAL_PROMPT".into(), "0".into()), ("GH_PROMPT_DISABLED".into(), "1".into())]);
+        let own = [("GIT_TERMINAL_PROMPT", "0"), ("GH_PROMPT_DISABLED", "1")].iter().chain(more);
+        jail.env.extend(own.map(|&(name, value)| (name.into(), value.into())));
         let process =
             Process { stdin: input.into(), timeout: REMOTE_TIMEOUT, ..Process::new(argv.iter().copied()) };
         let failure =

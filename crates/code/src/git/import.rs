@@ -20,7 +20,7 @@ use crate::Error;
 /// Has a ref for each commit that came from the user, named after it.
 pub(super) const IMPORTS: &str = "refs/imports";
 /// How much history an agent's `git log` shows.
-const DEPTH: u32 = 100;
+pub(super) const DEPTH: u32 = 100;
 /// How many uncommitted files a note names.
 const NAMED_FILES: usize = 5;
 
@@ -133,11 +133,8 @@ impl Mirror {
     /// Copies a commit of `repo`, with its submodules and LFS files as far as the user has them.
     pub fn import(&self, repo: &Repo, rev: &Rev) -> Result<(), Error> {
         let commit = &rev.commit;
-        if !self.git_dir.join(IMPORTS).join(commit.as_str()).exists() {
-            let _lock = self.lock()?;
-            // Only a holder of our lock makes these, so any that are left are from one that died.
-            disk::remove(&self.git_dir.join("shallow.lock"))?;
-            disk::remove(&self.git_dir.join(IMPORTS).join(format!("{commit}.lock")))?;
+        if !self.is_imported(commit) {
+            let _lock = self.lock_for_import([commit])?;
             let fetch = |depth: u32| {
                 let git =
                     Git::as_user(&self.git_dir).env("GIT_DIR", &self.git_dir).set("fetch.unpackLimit=1");
@@ -156,6 +153,18 @@ impl Mirror {
             }
         }
         Ok(())
+    }
+
+    pub(super) fn is_imported(&self, commit: &Oid) -> bool {
+        self.git_dir.join(IMPORTS).join(commit.as_str()).exists()
+    }
+
+    pub(super) fn lock_for_import<'a>(&self, commits: impl IntoIterator<Item = &'a Oid>) -> Result<disk::Lock, Error> {
+        let lock = self.lock()?;
+        // Only a holder of our lock makes these, so any that are left are from one that died.
+        let refs = commits.into_iter().map(|commit| format!("{IMPORTS}/{commit}.lock"));
+        refs.chain(["shallow.lock".into()]).try_for_each(|file| disk::remove(&self.git_dir.join(file)))?;
+        Ok(lock)
     }
 
     fn mark_imported(&self, commit: &Oid) -> Result<(), Error> {

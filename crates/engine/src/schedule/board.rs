@@ -1,16 +1,14 @@
-//! What runs share: slots and named resources.
-//!
-//! Each run's row carries its [`Load`], which is worked out from its state whenever it is saved, so
-//! nothing has to be released and nothing can leak. A run with no live driver holds no slot.
+//! What runs share: slots and named resources. A run that no live process attends holds no slot.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::num::NonZeroUsize;
 
-use pawl_core::{Path, Run, Status, Ticket, Time};
-use pawl_graph::{Action, Kind, Node};
+use pawl_core::{Path, Status, Ticket, Time};
+use pawl_graph::{Kind, Node};
 use pawl_store::{RunKey, RunRow};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
+use super::load::{Hold, Lane, Load};
 use crate::stored::Loaded;
 use crate::{QueueReason, QueuedView};
 
@@ -34,85 +32,6 @@ impl Default for Slots {
         let [agents, sandboxes, runs] =
             [16, 16, 256].map(|n| NonZeroUsize::new(n).unwrap_or(NonZeroUsize::MIN));
         Self { agents, sandboxes, runs }
-    }
-}
-
-/// The kinds of slot that an attempt can take. They index a [`Load`]'s arrays.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Lane {
-    Agent,
-    Sandbox,
-}
-
-impl Lane {
-    pub(crate) fn of(node: &Node) -> Option<Self> {
-        match &node.kind {
-            Kind::Model(_) => Some(Self::Agent),
-            Kind::Run(_) => Some(Self::Sandbox),
-            Kind::Do(does) => {
-                matches!(does.action, Action::Measure | Action::Check | Action::Mutate | Action::Land)
-                    .then_some(Self::Sandbox)
-            }
-            Kind::Gate(_) | Kind::Switch(_) | Kind::Use(_) => None,
-        }
-    }
-}
-
-/// What one run holds and wants.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Load {
-    /// It needs no driver, and is listed only for what it holds.
-    pub resting: bool,
-    /// It holds a run slot.
-    seated: bool,
-    used: [usize; 2],
-    /// It waits for a slot of that lane, and has none.
-    starved: [bool; 2],
-    holds: Vec<Hold>,
-}
-
-/// A node's `resources`, held or asked for.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Hold {
-    path: Path,
-    names: Vec<String>,
-    /// Its place in the line.
-    ticket: u64,
-    held: bool,
-    /// It spans the steps of a `use`, so it is kept even while its run waits, is paused or has no driver.
-    lasting: bool,
-}
-
-impl Load {
-    /// A load that cannot be read counts as busy, so that its run is looked at and saved again.
-    pub(crate) fn of(row: &RunRow) -> Self {
-        match &row.load {
-            Some(bytes) => serde_json::from_slice(bytes).unwrap_or_default(),
-            None => Self { resting: true, ..Self::default() },
-        }
-    }
-
-    pub(crate) fn encode(&self) -> serde_json::Result<Option<Vec<u8>>> {
-        (!self.is_empty()).then(|| serde_json::to_vec(self)).transpose()
-    }
-
-    fn is_empty(&self) -> bool {
-        self.resting && self.holds.is_empty()
-    }
-
-    /// What is left of it without a live driver. The commands of one that is only frozen may still be running.
-    pub(crate) fn orphaned(mut self, is_frozen: bool) -> Self {
-        self.holds.retain(|hold| hold.lasting || (hold.held && is_frozen));
-        Self { resting: self.resting, holds: self.holds, ..Self::default() }
-    }
-
-    pub(crate) fn grant(&mut self, path: &Path) {
-        self.holds.iter_mut().filter(|hold| hold.path == *path).for_each(|hold| hold.held = true);
-    }
-
-    /// Gives up the run slot, unless an attempt is in flight. Between two steps a run keeps it.
-    pub(crate) fn settle(&mut self, run: &Run, starved: [bool; 2]) {
-        (self.seated, self.starved) = (run.running().next().is_some(), starved);
     }
 }
 
@@ -142,6 +61,12 @@ impl Board {
             self.last_ticket = load.holds.iter().map(|hold| hold.ticket).fold(self.last_ticket, u64::max);
             self.loads.insert(row.key, (row.id.clone(), load));
         }
+    }
+
+    /// The runs that have work to start, oldest first, each with whether a worker could, and which home must.
+    pub(crate) fn offers(&self) -> impl Iterator<Item = (&str, bool, Option<&str>)> {
+        let offering = self.loads.values().filter(|(_, load)| load.open || load.awaits.is_some());
+        offering.map(|(id, load)| (id.as_str(), load.open, load.awaits.as_deref()))
     }
 
     pub(crate) fn take(&mut self, run: RunKey) -> Load {
@@ -196,25 +121,35 @@ impl Board {
         }
     }
 
-    /// Decides for a run whose fresh `load` is off the board.
-    pub(crate) fn plan(&self, loaded: &Loaded, load: &Load, slots: &Slots, now: Time) -> Plan {
+    /// Decides for a run whose fresh `load` is off the board. `take` has the last word on each attempt.
+    pub(crate) fn plan(
+        &self,
+        loaded: &Loaded,
+        load: &Load,
+        slots: &Slots,
+        now: Time,
+        mut take: impl FnMut(&Node) -> Result<(), QueueReason>,
+    ) -> Plan {
         let mut plan = Plan::default();
         self.plan_resources(&loaded.row.id, load, &mut plan);
         let unheld: HashSet<_> = load.holds.iter().filter(|hold| !hold.held).map(|hold| &hold.path).collect();
         let is_seated = load.seated || self.seated < slots.runs.get();
         let mut used = load.used;
         for work in loaded.run.queue().filter(|work| !unheld.contains(work.path)) {
+            let lane = Lane::of(work.node);
             let reason = if work.not_before > now {
                 let until = work.not_before;
                 let cause = loaded.limited.get(work.path).cloned();
                 cause.map_or(QueueReason::BackOff { until }, |cause| QueueReason::RateLimit { until, cause })
             } else if !is_seated {
                 QueueReason::RunSlot { limit: slots.runs.get() }
-            } else if let Some(reason) =
-                Lane::of(work.node).and_then(|lane| self.admit(lane, slots, &mut used, &mut plan))
-            {
+            } else if let Some((lane, reason)) = lane.and_then(|lane| Some((lane, self.full(lane, slots, used)?))) {
+                plan.starved[lane as usize] = used[lane as usize] == 0;
+                reason
+            } else if let Err(reason) = take(work.node) {
                 reason
             } else {
+                lane.into_iter().for_each(|lane| used[lane as usize] += 1);
                 plan.claims.push(work.ticket);
                 continue;
             };
@@ -223,14 +158,8 @@ impl Board {
         plan
     }
 
-    /// Counts one more slot as used, or says why not.
-    fn admit(
-        &self,
-        lane: Lane,
-        slots: &Slots,
-        used: &mut [usize; 2],
-        plan: &mut Plan,
-    ) -> Option<QueueReason> {
+    /// Why a run that has `used` slots gets no more of this lane, if it does not.
+    fn full(&self, lane: Lane, slots: &Slots, used: [usize; 2]) -> Option<QueueReason> {
         let (limit, reason) = match lane {
             Lane::Agent => (slots.agents.get(), QueueReason::AgentSlot { limit: slots.agents.get() }),
             Lane::Sandbox => {
@@ -240,12 +169,7 @@ impl Board {
         let lane = lane as usize;
         // A run that has a slot leaves one for each run that has none, so a wide run starves nobody.
         let reserved = if used[lane] > 0 { self.starved[lane] } else { 0 };
-        if self.used[lane] + used[lane] + reserved < limit {
-            used[lane] += 1;
-            return None;
-        }
-        plan.starved[lane] = used[lane] == 0;
-        Some(reason)
+        (self.used[lane] + used[lane] + reserved >= limit).then_some(reason)
     }
 
     /// A request gets all of its names at once, when none is held or was asked for earlier.
@@ -302,7 +226,8 @@ mod tests {
         let [a, b] = ["a", "b"].map(|id| store.write(|tx| tx.add_run(id)).unwrap().unwrap());
         let hold =
             Hold { path: "test".into(), names: vec!["db".into()], ticket: 1, held: false, lasting: false };
-        let load = Load { holds: vec![hold], ..Load::default() };
+        let mut load = Load::default();
+        load.holds.push(hold);
         let grants = [(&a, &b), (&b, &a)].map(|(own, other)| {
             let (mut board, mut plan) = (Board::default(), Plan::default());
             board.put(other, load.clone());

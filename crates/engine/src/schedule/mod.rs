@@ -4,24 +4,29 @@
 //! and all results that have come in, claim what may start, commit. Only then are [`Orders`] given.
 //! If the commit fails, every run in memory is dropped, and is read again from the store.
 //!
-//! One process at a time is a run's driver, and starts its work. Safety does not rest on that: a claim
-//! is an event, and core takes one result for each attempt.
+//! One process at a time is a run's driver, and sees that it moves. Others may claim its work too, as
+//! [`reach`] allows. Safety rests on neither: a claim is an event, and core takes one result for each attempt.
 
 mod board;
+mod load;
 mod owners;
+mod reach;
 #[cfg(any(test, feature = "simulation"))]
 pub(crate) mod sim;
 mod turn;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 pub use board::Slots;
-pub(crate) use board::{Board, Load};
-pub(crate) use owners::Owners;
+pub(crate) use board::Board;
+pub(crate) use load::Load;
+pub(crate) use owners::{Grace, Owners};
 use pawl_core::{Attempt, AttemptId, Report, Time};
 use pawl_sandbox::Cancel;
-use pawl_store::{RunKey, Store, crash_point};
+use pawl_store::{RunKey, Store, Tx, crash_point};
+pub(crate) use reach::{Reach, Terms, home_of};
 pub(crate) use turn::Turn;
 
 use crate::stored::{Library, Loaded, Pins};
@@ -32,10 +37,10 @@ pub(crate) type RunId = Arc<str>;
 /// What the scheduler cannot work out by itself.
 pub(crate) trait World {
     fn now(&self) -> Time;
-    /// Whether that owner's process still exists.
-    fn is_present(&self, owner: &str) -> bool;
-    /// Lets a simulation fail a commit.
-    fn may_commit(&self) -> Result<()> {
+    /// The owners whose processes still exist.
+    fn present(&self, tx: &Tx) -> Result<HashSet<String>>;
+    /// Lets a simulation fail a commit, before or after it is on disk.
+    fn may_commit(&self, _is_on_disk: bool) -> Result<()> {
         Ok(())
     }
 }
@@ -71,7 +76,7 @@ pub(crate) struct Orders {
     done_with: Vec<Loaded>,
 }
 
-/// A run that this process drives, or would if no other did.
+/// A run that this process drives, works on or watches.
 struct Tended {
     loaded: Loaded,
     queued: Vec<QueuedView>,
@@ -80,12 +85,16 @@ struct Tended {
 /// One process's share of the work.
 pub(crate) struct Scheduler {
     owner: RunId,
-    slots: Slots,
+    terms: Terms,
     library: Arc<Library>,
     /// How many callers want each run driven.
     wanted: BTreeMap<RunId, usize>,
     /// How many want every run driven.
     serving: usize,
+    /// How many attempts it carries out at once, if it is a worker.
+    capacity: Option<NonZeroUsize>,
+    /// The process that started this one to take over its runs.
+    predecessor: Option<String>,
     /// Runs to let go of once their attempts have reported.
     leaving: BTreeSet<RunId>,
     /// Runs that cannot be read, and why.
@@ -96,9 +105,11 @@ pub(crate) struct Scheduler {
     known: Known,
     /// When the lease was last renewed.
     beat: Option<Time>,
+    /// What the lease then said.
+    was_worker: bool,
     last_turn: Option<Time>,
-    /// After this process has slept, perhaps with the whole machine, others get time to renew their leases.
-    patient_until: Time,
+    reconnections: u64,
+    grace: Grace,
 }
 
 /// What is known of the store. All of it can be read again.
@@ -110,26 +121,33 @@ struct Known {
     /// Runs with work that could not start, oldest first.
     blocked: BTreeSet<(RunKey, RunId)>,
     board: Board,
+    has_workers: bool,
+    /// Whether this worker has left work for others that it will take itself if they do not.
+    is_holding_back: bool,
     /// The last sequence number that was seen, and when owners were last checked.
     seen: Option<(u64, Time)>,
 }
 
 impl Scheduler {
-    pub(crate) fn new(owner: &str, slots: Slots, library: Arc<Library>) -> Self {
+    pub(crate) fn new(owner: &str, predecessor: Option<String>, terms: Terms, library: Arc<Library>) -> Self {
         Self {
             owner: owner.into(),
-            slots,
+            terms,
             library,
             wanted: BTreeMap::new(),
             serving: 0,
+            capacity: None,
+            predecessor,
             leaving: BTreeSet::new(),
             broken: BTreeMap::new(),
             flights: BTreeMap::new(),
             results: Vec::new(),
             known: Known::default(),
             beat: None,
+            was_worker: false,
             last_turn: None,
-            patient_until: Time::default(),
+            reconnections: 0,
+            grace: Grace::default(),
         }
     }
 
@@ -144,15 +162,17 @@ impl Scheduler {
         let owner = self.owner.clone();
         self.results.sort_by(|a, b| a.run.cmp(&b.run));
         let committed: Result<_> = store.write(|tx| {
+            self.grant_grace(world.now(), store.reconnections());
             let mut turn = Turn::open(self, tx, world, &owner)?;
             let value = change(&mut turn)?;
             let (orders, wrote) = turn.close()?;
             if wrote {
                 crash_point("before", name);
             }
-            world.may_commit()?;
+            world.may_commit(false)?;
             Ok((value, orders, wrote))
         });
+        let committed = committed.and_then(|committed| world.may_commit(true).map(|()| committed));
         let (value, mut orders, wrote) = committed.inspect_err(|_| self.forget())?;
         if wrote {
             crash_point("after", name);
@@ -164,6 +184,25 @@ impl Scheduler {
             self.flights.entry(job.run.clone()).or_default().insert(job.attempt.id, job.cancel.clone());
         }
         Ok((value, orders))
+    }
+
+    /// Whether a turn could do anything. Asking holds up no writer, as a turn would.
+    pub(crate) fn is_due(&self, store: &Store, now: Time) -> bool {
+        let Known { dirty, seen, is_holding_back, .. } = &self.known;
+        let is_quiet = |(sequence, swept): (u64, Time)| {
+            now.0.abs_diff(swept.0) < self.terms.sweep() && store.read(|tx| tx.last_sequence()) == Ok(sequence)
+        };
+        *is_holding_back || !dirty.is_empty() || !self.results.is_empty() || !seen.is_some_and(is_quiet)
+    }
+
+    fn grant_grace(&mut self, now: Time, reconnections: u64) {
+        let lease = self.terms.lease;
+        if self.last_turn.replace(now).is_some_and(|last| now.0.saturating_sub(last.0) > lease / 2) {
+            self.grace.lapsed = Time(now.0 + self.terms.beat());
+        }
+        if std::mem::replace(&mut self.reconnections, reconnections) != reconnections {
+            self.grace.absent = Time(now.0 + lease / 2);
+        }
     }
 
     fn forget(&mut self) {
@@ -195,6 +234,17 @@ impl Scheduler {
             self.broken.remove(id);
             self.known.dirty.insert(id.clone());
         }
+    }
+
+    /// Becomes a worker that carries out this many attempts at once, or with None stops being one.
+    pub(crate) fn work(&mut self, capacity: Option<NonZeroUsize>) {
+        self.capacity = capacity;
+    }
+
+    /// How many more attempts it has room for, if it is a worker.
+    fn spare(&self) -> Option<usize> {
+        let in_flight = || self.flights.values().map(BTreeMap::len).sum();
+        self.capacity.map(|capacity| capacity.get().saturating_sub(in_flight()))
     }
 
     /// Undoes `want`. Attempts that nobody wants any more are stopped, and their runs let go.

@@ -5,17 +5,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use pawl_core::{Attempt, Event, Run, Time, What};
 use pawl_sandbox::Cancel;
-use pawl_store::{RunRow, Tx};
+use pawl_store::{Lease, RunRow, Tx};
 
 use super::board::Plan;
-use super::owners::{BEAT, LEASE};
-use super::{Job, Load, Orders, Owners, RunId, Scheduler, Tended, World};
+use super::{Job, Load, Orders, Owners, Reach, RunId, Scheduler, Tended, World, home_of};
 use crate::memos::Memos;
 use crate::stored::{Loaded, blame};
 use crate::{Error, Result};
-
-/// How often owners are checked, in milliseconds. Their deaths write no event.
-const SWEEP: u64 = 100;
 
 /// An open turn.
 pub(crate) struct Turn<'a> {
@@ -25,6 +21,8 @@ pub(crate) struct Turn<'a> {
     me: &'a str,
     owners: Owners<'a>,
     orders: Orders,
+    /// How many more attempts this turn may claim, if this process is a worker.
+    room: Option<usize>,
     swept: Time,
     is_board_fresh: bool,
     wrote: bool,
@@ -39,15 +37,14 @@ impl<'a> Turn<'a> {
         me: &'a str,
     ) -> Result<Self> {
         let now = world.now();
-        if scheduler.last_turn.replace(now).is_some_and(|last| now.0.saturating_sub(last.0) > LEASE / 2) {
-            scheduler.patient_until = Time(now.0 + BEAT);
-        }
-        let owners = Owners::new(tx, world, me, now < scheduler.patient_until);
+        let owners = Owners::new(tx, world, me, scheduler.grace);
+        // A worker replaces the attempts that have finished, but grows by only one a turn, so that all get a share.
+        let room = scheduler.spare().map(|spare| spare.min(scheduler.results.len().max(1)));
         let (changed, swept) = match scheduler.known.seen {
             Some((sequence, swept)) => (tx.changed_runs(sequence)?, Some(swept)),
             None => (Vec::new(), None),
         };
-        let fresh = swept.filter(|swept| changed.is_empty() && now.0.abs_diff(swept.0) < SWEEP);
+        let fresh = swept.filter(|swept| changed.is_empty() && now.0.abs_diff(swept.0) < scheduler.terms.sweep());
         let swept = fresh.unwrap_or(now);
         let mut turn = Self {
             tx,
@@ -56,6 +53,7 @@ impl<'a> Turn<'a> {
             me,
             owners,
             orders: Orders::default(),
+            room,
             swept,
             is_board_fresh: false,
             wrote: false,
@@ -69,8 +67,9 @@ impl<'a> Turn<'a> {
     /// Reads the board, and notes each run that has changed or whose driver has.
     fn sweep(&mut self, changed: Vec<String>) -> Result<()> {
         let mut stale = changed;
+        self.scheduler.known.has_workers = self.owners.has_worker()?;
         for row in self.read_board()? {
-            let is_orphan = !self.owners.is_driven(&row)? && !Load::of(&row).resting;
+            let is_orphan = self.owners.needs_rescue(&row, &Load::of(&row))?;
             match self.scheduler.known.runs.get(row.id.as_str()) {
                 Some(tended) if is_orphan || tended.loaded.row != row => stale.push(row.id),
                 None if is_orphan || row.driver.as_deref() == Some(self.me) => {
@@ -148,9 +147,28 @@ impl<'a> Turn<'a> {
         dirty.iter().try_for_each(|id| self.tend(id))?;
         // Those that had to wait come second, so that they see what the others have just given up.
         take(&mut self.scheduler.known.blocked).iter().try_for_each(|(_, id)| self.tend(id))?;
+        self.help_others()?;
         self.renew_lease()?;
         self.scheduler.known.seen = Some((self.tx.last_sequence()?, self.swept));
         Ok((self.orders, self.wrote))
+    }
+
+    /// Looks at the runs that other processes drive, and that have work which this one could take.
+    fn help_others(&mut self) -> Result<()> {
+        let Scheduler { known, broken, terms, serving, .. } = &*self.scheduler;
+        let offers = known.board.offers().take_while(|_| *serving > 0 && self.room != Some(0));
+        let offers = offers.filter(|&(id, is_open, home)| {
+            let is_for_me = (is_open && self.room.is_some()) || (home.is_some() && home == terms.home.as_deref());
+            is_for_me && !known.runs.contains_key(id) && !broken.contains_key(id)
+        });
+        for id in offers.map(|(id, ..)| RunId::from(id)).collect::<Vec<_>>() {
+            if self.room != Some(0) {
+                self.tend(&id)?;
+            }
+        }
+        let has_spare = self.scheduler.spare().is_some_and(|spare| spare > self.orders.jobs.len());
+        self.scheduler.known.is_holding_back = self.room == Some(0) && has_spare;
+        Ok(())
     }
 
     /// Moves one run on. A run that cannot be read is set aside, with all that it held.
@@ -180,7 +198,10 @@ impl<'a> Turn<'a> {
         self.reap(id, loaded)?;
         let is_wanted = self.scheduler.is_wanted(id);
         let is_leaving = !is_wanted && self.scheduler.leaving.contains(id);
-        let is_mine = loaded.row.driver.as_deref() == Some(self.me) || !self.owners.is_driven(&loaded.row)?;
+        let is_inherited = is_wanted && loaded.row.driver == self.scheduler.predecessor;
+        let is_mine =
+            is_inherited || loaded.row.driver.as_deref() == Some(self.me) || !self.owners.is_driven(&loaded.row)?;
+        let has_a_say = is_wanted && (is_mine || self.room.is_some() || self.scheduler.terms.home.is_some());
 
         // A place in the line for a resource is taken without an event, so only a board of this turn will do.
         if loaded.run.locks().next().is_some() && !self.is_board_fresh {
@@ -188,13 +209,13 @@ impl<'a> Turn<'a> {
         }
         let mut load = self.scheduler.known.board.take(loaded.row.key);
         let mut claimed = Vec::new();
-        let plan =
-            if is_mine && is_wanted { self.claim(loaded, &mut load, &mut claimed) } else { Plan::default() };
+        let plan = if has_a_say { self.claim(loaded, is_mine, &mut load, &mut claimed) } else { Plan::default() };
         self.scheduler.known.board.refresh(&mut load, loaded);
-        if is_mine {
+        if is_mine || has_a_say {
             load.settle(&loaded.run, plan.starved);
         }
-        let has_flights = self.scheduler.flights.contains_key(id);
+        load.advertise(loaded);
+        let has_flights = self.scheduler.flights.contains_key(id) || !claimed.is_empty();
         let driver = match loaded.row.driver.clone() {
             _ if load.resting => None,
             theirs if !is_mine => theirs,
@@ -208,17 +229,19 @@ impl<'a> Turn<'a> {
         self.order(id, loaded, claimed, &events)?;
 
         tended.queued = plan.queued;
-        if !tended.queued.is_empty() {
-            self.scheduler.known.blocked.insert((tended.loaded.row.key, id.clone()));
-        }
         if !has_flights {
             self.scheduler.leaving.remove(id);
         }
-        if has_flights || driver.as_deref() == Some(self.me) || self.scheduler.wanted.contains_key(id) {
-            self.scheduler.known.runs.insert(id.clone(), tended);
-        } else {
+        // A worker with room keeps an eye on work that cannot start yet.
+        let is_watched = self.scheduler.wanted.contains_key(id) || (!tended.queued.is_empty() && self.room > Some(0));
+        if !(has_flights || is_watched || driver.as_deref() == Some(self.me)) {
             self.orders.done_with.push(tended.loaded);
+            return Ok(());
         }
+        if !tended.queued.is_empty() {
+            self.scheduler.known.blocked.insert((tended.loaded.row.key, id.clone()));
+        }
+        self.scheduler.known.runs.insert(id.clone(), tended);
         Ok(())
     }
 
@@ -251,11 +274,15 @@ impl<'a> Turn<'a> {
     }
 
     /// Grants and claims until nothing more may start.
-    fn claim(&mut self, loaded: &mut Loaded, load: &mut Load, claimed: &mut Vec<Attempt>) -> Plan {
+    fn claim(&mut self, loaded: &mut Loaded, drives: bool, load: &mut Load, claimed: &mut Vec<Attempt>) -> Plan {
+        let Scheduler { known, terms, .. } = &mut *self.scheduler;
+        let is_driven_at_home = loaded.row.driver.as_deref().and_then(home_of) == terms.home.as_deref();
+        let mut reach = Reach { terms, drives, is_driven_at_home, room: self.room, has_workers: known.has_workers };
         loop {
-            self.scheduler.known.board.refresh(load, loaded);
-            let plan = self.scheduler.known.board.plan(loaded, load, &self.scheduler.slots, self.now);
+            known.board.refresh(load, loaded);
+            let plan = known.board.plan(loaded, load, &terms.slots, self.now, |node| reach.take(&loaded.pins, node));
             if plan.grants.is_empty() && plan.claims.is_empty() {
+                self.room = reach.room;
                 return plan;
             }
             for path in &plan.grants {
@@ -295,16 +322,19 @@ impl<'a> Turn<'a> {
     }
 
     fn renew_lease(&mut self) -> Result<()> {
-        let Scheduler { beat, known, flights, .. } = &mut *self.scheduler;
+        let Scheduler { beat, known, flights, terms, capacity, was_worker, .. } = &mut *self.scheduler;
         let drives =
             || known.runs.values().any(|tended| tended.loaded.row.driver.as_deref() == Some(self.me));
-        if beat.is_some_and(|beat| self.now.0.abs_diff(beat.0) < BEAT) || (flights.is_empty() && !drives()) {
+        let is_worker = capacity.is_some();
+        let needs_one = || is_worker || !flights.is_empty() || !self.orders.jobs.is_empty() || drives();
+        let is_due = beat.is_none_or(|beat| self.now.0.abs_diff(beat.0) >= terms.beat());
+        if !(is_due && needs_one()) && *was_worker == is_worker {
             return Ok(());
         }
-        if beat.replace(self.now).is_none() {
-            self.owners.forget_dead()?;
-        }
-        Ok(self.tx.beat(self.me, self.now.0)?)
+        (*beat, *was_worker) = (Some(self.now), is_worker);
+        self.owners.forget_dead()?;
+        let until = self.now.0 + terms.lease;
+        Ok(self.tx.renew(&Lease { owner: self.me.into(), until, is_worker })?)
     }
 }
 

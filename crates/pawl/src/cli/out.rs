@@ -43,7 +43,8 @@ impl Out {
     /// The result as one line of JSON. Without `--json` it prints nothing.
     pub(crate) fn json(&self, value: &impl Serialize) {
         if self.json {
-            let _ = writeln!(io::stdout(), "{}", serde_json::json!(value));
+            let mut stdout = self.stream();
+            let _ = serde_json::to_writer(&mut stdout, value).map(|()| writeln!(stdout));
         }
     }
 

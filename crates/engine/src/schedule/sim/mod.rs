@@ -5,7 +5,7 @@
 mod promises;
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, LazyLock};
 
@@ -15,15 +15,15 @@ use pawl_core::{
 };
 use pawl_evidence::Digest;
 use pawl_graph::{Kind, Workflow};
-use pawl_store::Store;
+use pawl_store::{Store, Tx};
 use serde::Serialize;
 
 use self::promises::{Broken, Promises};
-use super::owners::LEASE;
-use super::{Finished, Job, Load, RunId, Scheduler, Slots, Turn, World};
+use super::{Finished, Job, Load, RunId, Scheduler, Slots, Terms, Turn, World};
 use crate::stored::{Library, Loaded, Pins};
 use crate::{Error, Result};
 
+const LEASE: u64 = 60_000;
 const STORM: usize = 120;
 /// How many rounds the runs get to finish in, once nothing goes wrong any more.
 const CALM: usize = 400;
@@ -42,6 +42,8 @@ pub struct Tally {
     pub failed_commits: u64,
     /// Attempts that were taken from a process that was frozen past its lease.
     pub lost_leases: u64,
+    /// Attempts that a process took from a run that another drove.
+    pub helped: u64,
     pub late_or_repeated_results: u64,
     /// Answers, pauses and cancels that lost a race.
     pub refused_changes: u64,
@@ -55,16 +57,18 @@ pub fn simulate(seed: u64, tally: &mut Tally) -> Result<(), String> {
     let store = Store::in_memory().map_err(|error| error.to_string())?;
     let (trouble, promises) = (rng.f64() * 0.25, Promises::new(slots));
     let (machine, processes, runs, waits) = Default::default();
-    let mut sim = Sim { rng, trouble, slots, store, machine, processes, runs, waits, promises, tally };
+    let is_shared = rng.bool();
+    let mut sim = Sim { rng, trouble, slots, is_shared, store, machine, processes, runs, waits, promises, tally };
     sim.run().map_err(|Broken(promise)| format!("seed {seed}: {promise}"))
 }
 
 #[derive(Default)]
 struct Machine {
     now: Cell<u64>,
-    present: RefCell<BTreeSet<String>>,
+    present: RefCell<HashSet<String>>,
     spawned: Cell<u32>,
-    disk_is_full: Cell<bool>,
+    /// Whether the next commit fails, and if so, whether it is on disk all the same.
+    failure: Cell<Option<bool>>,
 }
 
 impl World for Machine {
@@ -72,12 +76,12 @@ impl World for Machine {
         Time(self.now.get())
     }
 
-    fn is_present(&self, owner: &str) -> bool {
-        self.present.borrow().contains(owner)
+    fn present(&self, _: &Tx) -> Result<HashSet<String>> {
+        Ok(self.present.borrow().clone())
     }
 
-    fn may_commit(&self) -> Result<()> {
-        if self.disk_is_full.get() {
+    fn may_commit(&self, is_on_disk: bool) -> Result<()> {
+        if self.failure.get() == Some(is_on_disk) {
             Err(pawl_store::Error::Full("the simulation".into()).into())
         } else {
             Ok(())
@@ -98,6 +102,8 @@ struct Sim<'a> {
     /// The chance that something goes wrong, wherever it can.
     trouble: f64,
     slots: Slots,
+    /// Whether processes lie in two homes, as on Postgres, and not in one.
+    is_shared: bool,
     store: Store,
     machine: Machine,
     processes: Vec<Process>,
@@ -116,14 +122,15 @@ fn library() -> Arc<Library> {
 
 impl Sim<'_> {
     fn run(&mut self) -> Result<(), Broken> {
-        self.processes = (0..self.rng.usize(2..5)).map(|_| self.spawn()).collect();
+        self.processes = (0..self.rng.usize(2..5)).map(|p| self.spawn(p)).collect();
         for _ in 0..STORM {
             let p = self.rng.usize(..self.processes.len());
             self.act(p)?;
         }
         self.trouble = 0.0;
         self.processes.iter_mut().for_each(|process| process.is_frozen = false);
-        self.processes[0].scheduler.want(None);
+        // One for each home.
+        self.processes[..1 + usize::from(self.is_shared)].iter_mut().for_each(|p| p.scheduler.want(None));
         for _ in 0..CALM {
             if self.calm()? {
                 self.tally.schedules += 1;
@@ -136,16 +143,19 @@ impl Sim<'_> {
         Err(Broken(format!("a run never finished; the loads are {loads:?}, and queued are {queued:?}")))
     }
 
-    fn spawn(&self) -> Process {
-        let name = format!("p{}", self.machine.spawned.replace(self.machine.spawned.get() + 1));
-        let scheduler = Scheduler::new(&name, self.slots, library());
+    fn spawn(&self, p: usize) -> Process {
+        let home = self.is_shared.then(|| format!("h{}", p % 2));
+        let prefix = home.as_ref().map(|home| format!("{home}.")).unwrap_or_default();
+        let name = format!("{prefix}p{}", self.machine.spawned.replace(self.machine.spawned.get() + 1));
+        let terms = Terms { slots: self.slots, lease: LEASE, home, actions: Default::default() };
+        let scheduler = Scheduler::new(&name, None, terms, library());
         self.machine.present.borrow_mut().insert(name);
         Process { scheduler, jobs: Vec::new(), echoes: Vec::new(), is_frozen: false }
     }
 
     fn kill(&mut self, p: usize) {
         self.machine.present.borrow_mut().remove(&*self.processes[p].scheduler.owner);
-        self.processes[p] = self.spawn();
+        self.processes[p] = self.spawn(p);
         self.tally.kills += 1;
     }
 
@@ -172,12 +182,14 @@ impl Sim<'_> {
             8..11 => self.control(p, &run, Run::resume),
             11 if self.goes_wrong() => self.control(p, &run, Run::cancel),
             12..16 if self.goes_wrong() => self.freeze(p),
-            16 => {
-                let scheduler = &mut self.processes[p].scheduler;
+            16 | 18 | 19 => {
+                let (scheduler, capacity) = (&mut self.processes[p].scheduler, self.rng.usize(..4));
                 if scheduler.serving > 0 {
-                    scheduler.unwant(None)
+                    scheduler.unwant(None);
+                    scheduler.work(None);
                 } else {
-                    scheduler.want(None)
+                    scheduler.want(None);
+                    scheduler.work(NonZeroUsize::new(capacity));
                 }
                 Ok(())
             }
@@ -189,7 +201,9 @@ impl Sim<'_> {
                 for _ in 0..self.rng.u8(..3) {
                     self.finish(p);
                 }
-                self.turn(p, |_| Ok(())).map(drop)
+                // A connection that breaks during a commit may leave it on disk.
+                let is_on_disk = self.is_shared && self.rng.bool();
+                self.commit(p, is_on_disk, |_| Ok(())).map(drop)
             }
         }
     }
@@ -210,13 +224,21 @@ impl Sim<'_> {
     }
 
     /// Commits a change, unless the commit fails or the process dies first. Gives its result if it is on disk.
-    fn turn<T>(
+    fn turn<T>(&mut self, p: usize, change: impl FnOnce(&mut Turn) -> Result<T>) -> Result<Option<T>, Broken> {
+        self.commit(p, false, change)
+    }
+
+    fn commit<T>(
         &mut self,
         p: usize,
+        failure_is_on_disk: bool,
         change: impl FnOnce(&mut Turn) -> Result<T>,
     ) -> Result<Option<T>, Broken> {
         let (fails, dies) = (self.goes_wrong() && self.rng.bool(), self.goes_wrong() && self.rng.bool());
-        self.machine.disk_is_full.set(fails);
+        self.machine.failure.set(fails.then_some(failure_is_on_disk));
+        if fails && failure_is_on_disk {
+            self.promises.in_doubt.insert(self.processes[p].scheduler.owner.to_string());
+        }
         let (value, jobs) = match self.processes[p].scheduler.turn("sim", &self.store, &self.machine, change)
         {
             Ok((value, orders)) => (Some(value), orders.jobs),
@@ -238,7 +260,11 @@ impl Sim<'_> {
         }
         for job in jobs {
             self.promises.may_start(&job, self.processes.iter().flat_map(|process| &process.jobs))?;
-            self.processes[p].jobs.push(job);
+            let process = &mut self.processes[p];
+            let driver = process.scheduler.held(&job.run).and_then(|loaded| loaded.row.driver.as_deref());
+            self.tally.helped += u64::from(driver != Some(&process.scheduler.owner));
+            Promises::is_within_reach(&job, &process.scheduler)?;
+            process.jobs.push(job);
         }
         Ok(value)
     }
@@ -248,7 +274,8 @@ impl Sim<'_> {
         let id = RunId::from(format!("r{}", self.runs.len()));
         let inputs = Arc::new(workflow.bind_inputs(Default::default()).unwrap_or_default().into());
         let (job, repository, sources, read_setup) = Default::default();
-        let pins = Pins { workflow: digest.clone(), setup: digest, job, repository, sources, read_setup };
+        let (home, stays) = (self.processes[p].scheduler.terms.home.clone(), self.is_shared && self.rng.u8(..4) == 0);
+        let pins = Pins { workflow: digest.clone(), setup: digest, job, repository, sources, home, stays, read_setup };
         let started = self.turn(p, |turn| {
             let row =
                 turn.tx.add_run(&id)?.ok_or(Error::Internal("a run that was not committed exists".into()))?;
@@ -379,7 +406,7 @@ fn no_schedule_breaks_a_promise() {
     for seed in first..first + 50 {
         assert_eq!(simulate(seed, &mut tally), Ok(()), "replay it with PAWL_SEED={seed}");
     }
-    let Tally { kills, failed_commits, lost_leases, late_or_repeated_results, refused_changes, .. } = tally;
-    let met = [kills, failed_commits, lost_leases, late_or_repeated_results, refused_changes];
+    let Tally { kills, failed_commits, lost_leases, helped, late_or_repeated_results, refused_changes, .. } = tally;
+    let met = [helped, kills, failed_commits, lost_leases, late_or_repeated_results, refused_changes];
     assert!(met.iter().all(|&times| times > 0), "some trouble was never met: {tally:?}");
 }

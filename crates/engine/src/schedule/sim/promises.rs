@@ -7,8 +7,8 @@ use pawl_store::Store;
 
 use super::{Machine, Tally, library};
 use crate::Error;
-use crate::schedule::board::Lane;
-use crate::schedule::{Finished, Job, RunId, Scheduler, Slots, World};
+use crate::schedule::load::Lane;
+use crate::schedule::{Finished, Job, RunId, Scheduler, Slots};
 use crate::stored::{Library, events};
 
 /// A promise that did not hold.
@@ -41,6 +41,8 @@ struct History {
 pub(super) struct Promises {
     /// A frozen process's slots go to others, so once it thaws the limits may be passed for a while.
     pub some_lease_may_have_lapsed: bool,
+    /// The owners that were told of a failed commit which is on disk. They give up the claims that it held.
+    pub in_doubt: HashSet<String>,
     slots: Slots,
     sequence: u64,
     runs: HashMap<RunId, History>,
@@ -52,6 +54,7 @@ impl Promises {
     pub(super) fn new(slots: Slots) -> Self {
         Self {
             some_lease_may_have_lapsed: false,
+            in_doubt: HashSet::new(),
             slots,
             sequence: 0,
             runs: HashMap::new(),
@@ -77,8 +80,10 @@ impl Promises {
                 match event.what {
                     What::Started { path, attempt, owner } => run.started(path, attempt, owner)?,
                     What::Reported { attempt, report, then, .. } => {
-                        if let Some(owner) =
-                            run.reported(attempt, &report, &then)?.filter(|owner| machine.is_present(owner))
+                        let never_began = !run.handed_out.contains(&attempt);
+                        if let Some(owner) = run.reported(attempt, &report, &then)?
+                            && machine.present.borrow().contains(&owner)
+                            && !(never_began && self.in_doubt.contains(&owner))
                         {
                             promise(
                                 self.some_lease_may_have_lapsed,
@@ -135,6 +140,13 @@ impl Promises {
         let in_lane = others.iter().filter(|other| Lane::of(other.attempt.node()) == lane).count();
         let runs: HashSet<_> = others.iter().map(|other| &other.run).chain([&job.run]).collect();
         promise(in_lane < limit.get() && runs.len() <= self.slots.runs.get(), "slots bound the work")
+    }
+
+    /// Judges a job that this process has just been given.
+    pub(super) fn is_within_reach(job: &Job, scheduler: &Scheduler) -> Result<(), Broken> {
+        promise(!job.pins.stays || job.pins.home == scheduler.terms.home, "a run that stays is worked on at home")?;
+        let in_flight: usize = scheduler.flights.values().map(|flights| flights.len()).sum();
+        promise(scheduler.capacity.is_none_or(|most| in_flight <= most.get()), "a worker keeps to its capacity")
     }
 
     pub(super) fn returned(&mut self, finished: &Finished) {

@@ -35,7 +35,7 @@ impl Args {
                         + rows.row(&Told::new(&path, Tone::Quiet, "says", &line)),
                 );
             }
-            Update::Queued { .. } | Update::Warning { .. } => {}
+            Update::Performed { .. } | Update::Queued { .. } | Update::Warning { .. } => {}
         };
         if self.follow {
             engine.follow(&self.run, &Cancel::default(), &mut print)?;
@@ -56,7 +56,7 @@ fn told(what: &What) -> Told {
         What::Entered { path, .. } => quiet(path, "entered", ""),
         What::Listed { path, items } => quiet(path, "listed", &count(items.len(), "item")),
         What::Admitted { list, index } => quiet(list, "admitted", &format!("item {}", index + 1)),
-        What::Started { path, .. } => quiet(path, "started", ""),
+        What::Started { path, owner, .. } => quiet(path, "started", &format!("by {owner}")),
         What::Paused => quiet(&run, "paused", ""),
         What::Resumed => quiet(&run, "resumed", ""),
         What::Cancelled => quiet(&run, "cancelled", ""),

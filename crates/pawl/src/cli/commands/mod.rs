@@ -34,6 +34,7 @@ mod token;
 mod trust;
 mod verify;
 mod why;
+mod worker;
 mod workflows;
 
 use super::{Exit, Failure, Out};
@@ -65,6 +66,7 @@ pub(super) enum Command {
     Test(test::Args),
     Schema(schema::Args),
     Serve(serve::Args),
+    Worker(worker::Args),
     Token(token::Args),
     Mcp(mcp::Args),
     Ledger(ledger::Args),
@@ -105,6 +107,7 @@ impl Command {
             Self::Test(args) => args.run(out),
             Self::Schema(args) => args.run(out),
             Self::Serve(args) => args.run(out),
+            Self::Worker(args) => args.run(out),
             Self::Token(args) => args.run(out),
             Self::Mcp(args) => args.run(out),
             Self::Ledger(args) => args.run(out),
