@@ -2,7 +2,7 @@
 
 use std::error::Error;
 use std::io::{BufRead, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
@@ -10,6 +10,7 @@ use std::{env, fs};
 
 use pawl::outcome::Done;
 use pawl::{Action, Cancel, Checked, Engine, Fault, Job, Step};
+use pawl_testkit::Postgres;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -43,9 +44,17 @@ pub(crate) static EXECUTED: AtomicU64 = AtomicU64::new(0);
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-/// A folder under `PEERS_DATA` or `/var/tmp`. `/tmp` is often in memory, where a sync is free.
+/// `PEERS_DATA` or `/var/tmp`. `/tmp` is often in memory, where a sync is free.
+fn disk() -> PathBuf {
+    env::var_os("PEERS_DATA").unwrap_or("/var/tmp".into()).into()
+}
+
 pub(crate) fn folder() -> Result<TempDir> {
-    Ok(TempDir::new_in(env::var_os("PEERS_DATA").unwrap_or("/var/tmp".into()))?)
+    Ok(TempDir::new_in(disk())?)
+}
+
+pub(crate) fn postgres() -> Result<Postgres> {
+    Ok(Postgres::start(&disk()).ok_or("Postgres is not installed")?)
 }
 
 /// A report, as the process that made it has it, or as the one that waited for it does, with how long that took.

@@ -14,6 +14,7 @@ mod server;
 mod store;
 mod throughput;
 mod timing;
+mod workers;
 
 use std::error::Error;
 
@@ -26,8 +27,10 @@ type Benchmark = (&'static str, fn() -> Figures);
 const BENCHMARKS: &[Benchmark] = &[
     ("chain", throughput::chain),
     ("many", throughput::many),
+    ("many-postgres", throughput::many_on_postgres),
     ("fanout", throughput::fanout),
     ("cold", throughput::cold),
+    ("workers", workers::run),
     ("runs", store::runs),
     ("resume", store::resume),
     ("flood", store::flood),

@@ -9,6 +9,8 @@ use serde_json::json;
 use crate::Figures;
 use crate::lab::{self, Apart, EXECUTED, PARALLEL, SEQUENCE};
 
+const ON_POSTGRES: &str = "many-postgres";
+
 struct Workload {
     name: &'static str,
     workflow: &'static str,
@@ -24,6 +26,11 @@ pub(crate) fn chain() -> Figures {
 /// 200 runs at once, of 10 steps each.
 pub(crate) fn many() -> Figures {
     Workload { name: "many", workflow: SEQUENCE, runs: 200, steps: 10 }.measure()
+}
+
+/// The same, on a Postgres with its default durability. Its memory is not counted.
+pub(crate) fn many_on_postgres() -> Figures {
+    Workload { name: ON_POSTGRES, workflow: SEQUENCE, runs: 200, steps: 10 }.measure()
 }
 
 /// One run of 200 steps side by side, and a join.
@@ -45,6 +52,11 @@ impl Workload {
         let seconds =
             if self.name == "cold" { whole } else { report["seconds"].as_f64().ok_or("no time")? };
         let steps = self.runs * self.steps;
+        let store = if self.name == ON_POSTGRES {
+            "Postgres, synchronous_commit=on"
+        } else {
+            "SQLite WAL, synchronous=FULL"
+        };
         Ok(json!({
             "peer": "pawl",
             "version": env!("CARGO_PKG_VERSION"),
@@ -53,11 +65,15 @@ impl Workload {
             "seconds": (seconds * 1e4).round() / 1e4,
             "steps_per_s": (steps as f64 / seconds * 10.0).round() / 10.0,
             "peak_rss_mb": report["peak_rss_mb"],
-            "durability": "SQLite WAL, synchronous=FULL, encrypted",
+            "durability": format!("{store}, encrypted"),
         }))
     }
 
     fn work(&self, home: &Path) -> Figures {
+        let postgres = (self.name == ON_POSTGRES).then(lab::postgres).transpose()?;
+        if let Some(postgres) = &postgres {
+            std::fs::write(home.join("config.yaml"), json!({"store": postgres.url()}).to_string())?;
+        }
         let engine = lab::open(home)?;
         let workflow = engine.check_text(self.workflow)?;
         let inputs = |steps| {

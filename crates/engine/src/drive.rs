@@ -98,7 +98,8 @@ impl Engine {
     }
 
     fn hand_over(&self, id: &str, mut command: Command) -> Result<()> {
-        let look = || self.inner.commit("detach", |turn| Ok((turn.is_resting(id)?, turn.is_driven_elsewhere(id)?)));
+        let look =
+            || self.inner.commit("detach", |turn| Ok((turn.is_resting(id)?, turn.is_driven_elsewhere(id)?)));
         let (is_resting, is_driven) = look()?;
         // A driver in another home could not apply the change.
         if is_resting || (is_driven && !self.inner.store.is_shared()) {

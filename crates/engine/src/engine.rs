@@ -58,10 +58,13 @@ impl Engine {
             steps.share(Sharing { home: name.clone(), remote: config.remote.clone() });
         }
         register(&mut steps);
-        let (lease, actions) = (config.lease().as_millis() as u64, steps.custom_actions().map(Into::into).collect());
-        let (terms, library) = (Terms { slots: config.slots, lease, home: name, actions }, Arc::<Library>::default());
+        let (lease, actions) =
+            (config.lease().as_millis() as u64, steps.custom_actions().map(Into::into).collect());
+        let (terms, library) =
+            (Terms { slots: config.slots, lease, home: name, actions }, Arc::<Library>::default());
         let predecessor = std::env::var(PREDECESSOR).ok();
-        let scheduler = Mutex::new(Scheduler::new(presence.name(), predecessor, terms.clone(), library.clone()));
+        let scheduler =
+            Mutex::new(Scheduler::new(presence.name(), predecessor, terms.clone(), library.clone()));
         let (settled, pool, progress, untold) = Default::default();
         let inner = Inner {
             home,

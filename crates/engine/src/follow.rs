@@ -103,6 +103,8 @@ impl<'a> Follower<'a> {
         for line in std::mem::take(lines) {
             match &line.place {
                 Some((id, after)) if !is_due(self.runs.as_ref(), id, *after) => lines.push_back(line),
+                // Its event says more.
+                Some(_) if self.runs.is_some() && matches!(line.update, Update::Performed { .. }) => {}
                 _ => (self.on)(line.update),
             }
         }

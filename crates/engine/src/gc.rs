@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pawl_code::Workspace;
+use pawl_evidence::Oid;
 use pawl_steps::Setup;
 use pawl_store::{RunRow, Tx};
 use serde::Serialize;
@@ -16,7 +17,7 @@ use crate::{Engine, Error, Result, RunSummary, Status, now};
 
 /// While another process is at work, a blob this new may be one that no event names yet.
 const YOUNG_MS: u64 = 24 * 60 * 60 * 1000;
-const DIGEST_DIGITS: usize = 64;
+const ID_DIGITS: [usize; 2] = [40, 64];
 
 /// What to delete. With neither `job` nor `older_than`, that is checkouts and caches, and no run.
 #[derive(Clone, Debug, Default)]
@@ -36,7 +37,7 @@ pub struct Garbage {
 pub struct Collected {
     pub runs: Vec<String>,
     pub spared: Vec<Spared>,
-    /// The size of the logs, prompts and reports that went.
+    /// The size of the logs, prompts, reports and code that went.
     pub bytes: u64,
     pub warnings: Vec<String>,
 }
@@ -63,24 +64,26 @@ impl Engine {
         if garbage.dry_run {
             return Ok(collected);
         }
-        for id in &collected.runs {
-            let folders = [self.edits_of(id), self.steps().folders().conversations(id)];
-            folders.iter().for_each(|folder| drop(fs::remove_dir_all(folder)));
-            if let Some(Err(error)) = setups.get(id).map(|setup| self.steps().withdraw(setup)) {
-                collected.warnings.push(format!("the commits of run {id} are still on the remote: {error}"));
-            }
-        }
         if garbage.job.is_none() {
             Workspace::sweep(self.home().cache())?;
         }
         // What a run has cached goes with that run. The rest is baselines, which can be taken again.
-        let is_alone = self.inner.store.read(|tx| self.inner.presence.is_alone(tx))? && self.inner.scheduler.lock().is_idle();
+        let is_alone = self.inner.store.read(|tx| self.inner.presence.is_alone(tx))?
+            && self.inner.scheduler.lock().is_idle();
         if is_alone {
             self.inner.store.write(|tx| tx.clear(CACHE))?;
         }
         collected.bytes += self.delete_blobs(if is_alone { 0 } else { YOUNG_MS })?;
         if is_alone {
             self.inner.store.compact()?;
+        }
+        collected.bytes += self.prune_mirrors()?;
+        for id in &collected.runs {
+            let folders = [self.edits_of(id), self.steps().folders().conversations(id)];
+            folders.iter().for_each(|folder| drop(fs::remove_dir_all(folder)));
+            if let Some(Err(error)) = setups.get(id).map(|setup| self.steps().withdraw(setup)) {
+                collected.warnings.push(format!("the commits of run {id} are still on the remote: {error}"));
+            }
         }
         Ok(collected)
     }
@@ -103,7 +106,8 @@ impl Engine {
     /// What says where these runs' commits are on a remote. It goes with its run.
     fn shared_setups(&self, runs: &[RunSummary]) -> HashMap<String, Arc<Setup>> {
         let shared = runs.iter().filter(|run| run.repository.is_some() && self.inner.store.is_shared());
-        let setup = |id: &str| self.read_pins(id).and_then(|(_, pins)| pins.setup(&self.inner.store, id)).ok();
+        let setup =
+            |id: &str| self.read_pins(id).and_then(|(_, pins)| pins.setup(&self.inner.store, id)).ok();
         shared.filter_map(|run| Some((run.id.clone(), setup(&run.id)?))).collect()
     }
 
@@ -140,21 +144,23 @@ impl Engine {
         })
     }
 
-    /// A blob is needed if its digest appears anywhere in an event or an entry.
+    /// A commit is needed if a record names it.
+    fn prune_mirrors(&self) -> Result<u64> {
+        let named = || {
+            let mut named = HashSet::new();
+            let name = |id: &[u8]| _ = named.insert(Oid(String::from_utf8_lossy(id).into()));
+            self.inner.store.read(|tx| each_id(tx, name)).map(|()| named)
+        };
+        unless_damaged(Workspace::prune(self.home().data(), named))
+    }
+
+    /// A blob is needed if a record names it.
     fn delete_blobs(&self, spare_ms: u64) -> Result<u64> {
         let until = now().0.saturating_sub(spare_ms + 1);
-        let unused = self.inner.store.read(|tx| {
+        let unused = unless_damaged(self.inner.store.read(|tx| {
             let mut unused: HashSet<_> = tx.blobs_until(until)?.into_iter().map(String::into_bytes).collect();
-            let mut is_whole = true;
-            let mut mark = |body: Option<Vec<u8>>| match body {
-                Some(body) => digests(&body).for_each(|digest| _ = unused.remove(digest)),
-                None => is_whole = false,
-            };
-            each_batch(tx, |batch| mark(batch.body.ok()))?;
-            tx.scan(|entry| mark(entry.ok().map(|entry| entry.body)))?;
-            // A damaged record may name any of them, and may yet be restored.
-            Ok::<_, Error>(if is_whole { unused } else { HashSet::new() })
-        })?;
+            each_id(tx, |id| _ = unused.remove(id)).map(|()| unused)
+        }))?;
         self.inner.store.write(|tx| {
             // One that was stored again meanwhile is in use again.
             let still =
@@ -164,6 +170,25 @@ impl Engine {
     }
 }
 
-fn digests(json: &[u8]) -> impl Iterator<Item = &[u8]> {
-    json.split(|byte| !byte.is_ascii_hexdigit()).filter(|word| word.len() == DIGEST_DIGITS)
+/// Hands over every word of any event or entry that could be a digest or a git id.
+fn each_id(tx: &Tx, mut each: impl FnMut(&[u8])) -> Result<()> {
+    let mut damage = None;
+    let mut read = |body: pawl_store::Result<Vec<u8>>| match body {
+        Ok(json) => {
+            let words = json.split(|byte| !byte.is_ascii_hexdigit());
+            words.filter(|word| ID_DIGITS.contains(&word.len())).for_each(&mut each);
+        }
+        Err(error) => damage = Some(error),
+    };
+    each_batch(tx, |batch| read(batch.body))?;
+    tx.scan(|entry| read(entry.map(|entry| entry.body)))?;
+    damage.map_or(Ok(()), |error| Err(error.into()))
+}
+
+/// A damaged record may name anything, and may yet be restored, so beside one nothing counts as unused.
+fn unless_damaged<T: Default>(found: Result<T>) -> Result<T> {
+    match found {
+        Err(Error::Store(pawl_store::Error::Damaged(_))) => Ok(T::default()),
+        other => other,
+    }
 }

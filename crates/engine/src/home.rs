@@ -106,14 +106,16 @@ impl Home {
             let cause = format!("the `lease` in {} is not between 3s and 24h", path.display());
             return Err(Error::usage(cause, "Without one it is 60s"));
         }
-        let (store, remote) = (variable("PAWL_STORE").or(config.store), variable("PAWL_REMOTE").or(config.remote));
+        let (store, remote) =
+            (variable("PAWL_STORE").or(config.store), variable("PAWL_REMOTE").or(config.remote));
         Ok(Config { store, remote, ..config })
     }
 
     /// Opens the store for the process `owner`, with the key in `PAWL_KEY` or else the key file.
     pub(crate) fn store(&self, config: &Config, owner: &str) -> Result<Store> {
         make_private(&self.data)?;
-        let key = variable("PAWL_KEY").map_or_else(|| KeySource::File(self.data.join("key")), KeySource::Variable);
+        let key =
+            variable("PAWL_KEY").map_or_else(|| KeySource::File(self.data.join("key")), KeySource::Variable);
         let Some(url) = &config.store else { return Ok(Store::open(&self.data.join("pawl.db"), &key)?) };
         let password = variable("PGPASSWORD");
         let server = Server { url, password: password.as_deref(), name: owner, patience: config.lease() / 4 };

@@ -64,7 +64,9 @@ impl World for Presence {
         let Some(folder) = &self.folder else { return Ok(tx.sessions()?.into_iter().collect()) };
         let files = match fs::read_dir(folder) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-            listed => listed.and_then(Iterator::collect).map_err(|error| pawl_store::Error::io(folder, &error))?,
+            listed => {
+                listed.and_then(Iterator::collect).map_err(|error| pawl_store::Error::io(folder, &error))?
+            }
         };
         let mut present = HashSet::new();
         for file in files {

@@ -105,7 +105,11 @@ impl Progress {
         state.tails.remove(&(job.run.clone(), job.attempt.id));
         state.send(|| Line {
             place: Some((job.run.clone(), job.after)),
-            update: Update::Performed { run: job.run.to_string(), path: job.attempt.path.clone(), result: result() },
+            update: Update::Performed {
+                run: job.run.to_string(),
+                path: job.attempt.path.clone(),
+                result: result(),
+            },
         });
     }
 

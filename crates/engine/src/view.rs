@@ -291,7 +291,7 @@ pub enum Update {
     Event(Logged),
     /// A running attempt says what it is doing.
     Progress { run: String, path: Path, line: String },
-    /// This process has carried out an attempt. `result` is its outcome, or how else it ended.
+    /// A server or worker has carried out an attempt. `result` is its outcome, or how else it ended.
     Performed { run: String, path: Path, result: String },
     /// Work cannot start yet. Sent when the reason first holds, and when it changes.
     Queued { run: String, path: Path, reason: QueueReason },

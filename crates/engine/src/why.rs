@@ -124,7 +124,8 @@ impl Engine {
                 steps.push((path.to_string(), before, scope.head));
             }
         })?;
-        let (setup, revs) = (self.pinned(run)?.setup, steps.iter().flat_map(|(_, before, after)| [before, after]));
+        let (setup, revs) =
+            (self.pinned(run)?.setup, steps.iter().flat_map(|(_, before, after)| [before, after]));
         self.steps().fetch(&setup, revs, &crate::Cancel::default())?;
         let workspace = self.steps().workspace(&setup)?;
         let mut writers = Vec::new();

@@ -64,7 +64,8 @@ impl Scope {
 
     /// Every commit that it names.
     pub fn revs(&self) -> impl Iterator<Item = &Rev> {
-        let (measured, landed) = (self.oracle.iter().map(|it| &it.measured), self.landed.iter().map(|it| &it.rev));
+        let (measured, landed) =
+            (self.oracle.iter().map(|it| &it.measured), self.landed.iter().map(|it| &it.rev));
         [&self.base, &self.head].into_iter().chain(&self.tests).chain(measured).chain(landed)
     }
 }

@@ -81,15 +81,29 @@ impl Steps {
     }
 
     /// Brings these commits of a run to this home.
-    pub fn fetch<'a>(&self, setup: &Setup, revs: impl IntoIterator<Item = &'a Rev>, cancel: &Cancel) -> Result<(), Error> {
+    pub fn fetch<'a>(
+        &self,
+        setup: &Setup,
+        revs: impl IntoIterator<Item = &'a Rev>,
+        cancel: &Cancel,
+    ) -> Result<(), Error> {
         let revs: Vec<_> = revs.into_iter().collect();
-        self.exchange(setup, cancel, &PAUSES, |workspace, remote| workspace.fetch(remote, revs.iter().copied()))
+        self.exchange(setup, cancel, &PAUSES, |workspace, remote| {
+            workspace.fetch(remote, revs.iter().copied())
+        })
     }
 
     /// Makes these commits of a run available to the other homes. It must come before they are recorded.
-    pub fn publish<'a>(&self, setup: &Setup, revs: impl IntoIterator<Item = &'a Rev>, cancel: &Cancel) -> Result<(), Error> {
+    pub fn publish<'a>(
+        &self,
+        setup: &Setup,
+        revs: impl IntoIterator<Item = &'a Rev>,
+        cancel: &Cancel,
+    ) -> Result<(), Error> {
         let revs: Vec<_> = revs.into_iter().collect();
-        self.exchange(setup, cancel, &PAUSES, |workspace, remote| workspace.publish(remote, revs.iter().copied()))
+        self.exchange(setup, cancel, &PAUSES, |workspace, remote| {
+            workspace.publish(remote, revs.iter().copied())
+        })
     }
 
     /// Takes the commits of a run that has been deleted off the remote.
@@ -104,15 +118,20 @@ impl Steps {
         pauses: &[u64],
         call: impl Fn(&Workspace, Remote) -> Result<(), pawl_code::Error>,
     ) -> Result<(), Error> {
-        let Some(published) = setup.shared.as_ref().and_then(|shared| shared.code.as_ref()) else { return Ok(()) };
+        let Some(published) = setup.shared.as_ref().and_then(|shared| shared.code.as_ref()) else {
+            return Ok(());
+        };
         let url = self.sharing.as_ref().and_then(|sharing| sharing.remote.as_deref()).ok_or_else(|| {
             Error::configuration("the code of this run is on a git remote, and this machine names none")
-                .with_hint("Set `remote` in its file, or PAWL_REMOTE, to the one that the others use".to_owned())
+                .with_hint(
+                    "Set `remote` in its file, or PAWL_REMOTE, to the one that the others use".to_owned(),
+                )
         })?;
         let (workspace, mut pauses) = (self.workspace(setup)?, pauses.iter());
         loop {
             match (call(&workspace, Remote { url, published, cancel }), pauses.next()) {
-                (Err(pawl_code::Error::SharedRemote(_)), Some(&pause)) if !cancel.wait(Duration::from_secs(pause)) => {}
+                (Err(pawl_code::Error::SharedRemote(_)), Some(&pause))
+                    if !cancel.wait(Duration::from_secs(pause)) => {}
                 (result, _) => return Ok(result?),
             }
         }
@@ -128,7 +147,10 @@ impl Steps {
 /// The commits that an attempt works from.
 pub(crate) fn given(attempt: &Attempt) -> Vec<&Rev> {
     let scopes = attempt.scope.iter().chain(attempt.landing.iter().map(|landing| &landing.parent));
-    scopes.flat_map(Scope::revs).chain(attempt.refusals.iter().filter_map(|refusal| refusal.draft.as_ref())).collect()
+    scopes
+        .flat_map(Scope::revs)
+        .chain(attempt.refusals.iter().filter_map(|refusal| refusal.draft.as_ref()))
+        .collect()
 }
 
 /// The commits that its verdict names.

@@ -36,6 +36,8 @@ impl Folders {
 }
 
 type Action = Box<dyn Fn(&Context) -> Result<Done, Error> + Send + Sync>;
+/// A repository's folder, and the home that has it if that is another.
+type Location = (PathBuf, Option<String>);
 
 /// Carries out attempts, from any number of threads and runs.
 pub struct Steps {
@@ -45,8 +47,7 @@ pub struct Steps {
     signatures: BTreeMap<String, Signature>,
     pub(crate) checks: HashMap<String, Box<model::custom::Check>>,
     pub(crate) sharing: Option<Sharing>,
-    /// Each with the repository that it was opened for, and the home that has it.
-    workspaces: Mutex<Vec<(PathBuf, Option<String>, Arc<Workspace>)>>,
+    workspaces: Mutex<Vec<(Location, Arc<Workspace>)>>,
     secrets: Mutex<Vec<(Roles, Arc<Secrets>)>>,
 }
 
@@ -149,17 +150,15 @@ impl Steps {
             return Err(Error::configuration(format!("the repository {} is gone", root.display()))
                 .with_hint("Put it back there, and try again. The run's work is kept".to_owned()));
         }
-        let mut open = self.workspaces.lock();
-        let found = open.iter().find(|(opened, opened_home, workspace)| {
-            (&**opened, opened_home, workspace.backend, &workspace.project) == (root, &home, backend, &setup.project)
-        });
-        if let Some((.., workspace)) = found {
+        let (location, mut open) = ((root.to_owned(), home), self.workspaces.lock());
+        let fits = |open: &Workspace| open.backend == backend && open.project == setup.project;
+        if let Some((_, workspace)) = open.iter().find(|(at, open)| *at == location && fits(open)) {
             return Ok(workspace.clone());
         }
         let (Folders { cache, state }, project) = (&self.folders, setup.project.clone());
         let repo = self.stand_in(setup)?.map_or_else(|| Repo::discover(root), Ok)?;
         let workspace = Arc::new(Workspace::open(repo, state, cache, backend, project, Vec::new())?);
-        open.push((root.into(), home, workspace.clone()));
+        open.push((location, workspace.clone()));
         Ok(workspace)
     }
 

@@ -42,7 +42,8 @@ impl Address {
         }
         // The client knows neither `sslrootcert` nor the stricter modes.
         let host = url.find('@').unwrap_or(0);
-        let (base, query) = url[host..].find('?').map_or((url, ""), |at| (&url[..host + at], &url[host + at + 1..]));
+        let (base, query) =
+            url[host..].find('?').map_or((url, ""), |at| (&url[..host + at], &url[host + at + 1..]));
         let (mut mode, mut authority, mut others) = (None, None, Vec::new());
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             match pair.split_once('=') {

@@ -42,7 +42,9 @@ impl Tx<'_> {
 
     /// The digests of the blobs that were last stored no later than `at`.
     pub fn blobs_until(&self, at: u64) -> Result<Vec<String>> {
-        self.all("SELECT DISTINCT digest FROM blobs WHERE at <= $1 ORDER BY digest", &[at.into()], |row| Ok(text(row, 0)))
+        self.all("SELECT DISTINCT digest FROM blobs WHERE at <= $1 ORDER BY digest", &[at.into()], |row| {
+            Ok(text(row, 0))
+        })
     }
 
     /// Deletes a blob, and gives the bytes that it took up.

@@ -18,7 +18,10 @@ impl Tx<'_> {
     pub fn renew(&self, lease: &Lease) -> Result<()> {
         let sql = "INSERT INTO leases VALUES ($1, $2, $3)
                    ON CONFLICT (owner) DO UPDATE SET until = excluded.until, worker = excluded.worker";
-        self.execute(sql, &[lease.owner.as_str().into(), lease.until.into(), u64::from(lease.is_worker).into()])
+        self.execute(
+            sql,
+            &[lease.owner.as_str().into(), lease.until.into(), u64::from(lease.is_worker).into()],
+        )
     }
 
     /// Every lease that has not been dropped, by owner.

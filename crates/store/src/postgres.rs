@@ -65,7 +65,8 @@ impl Postgres {
         let unreachable = |cause: String| Error::Unreachable { server: label.clone(), cause };
         let runtime = RUNTIME.as_ref().map_err(|error| unreachable(error.to_string()))?;
         // The client's own limit covers only the TCP handshake.
-        let limit = config.get_connect_timeout().copied().unwrap_or_default() * config.get_hosts().len() as u32;
+        let limit =
+            config.get_connect_timeout().copied().unwrap_or_default() * config.get_hosts().len() as u32;
         let connecting = runtime.spawn(async move { tokio::time::timeout(limit, config.connect(tls)).await });
         let (client, connection) = match block_on(connecting) {
             Ok(Ok(connected)) => connected.map_err(|error| refusal(&label, &error))?,
@@ -117,7 +118,8 @@ impl Postgres {
         F: Future<Output = T> + Send + 'static,
     {
         let statement = self.prepare(sql)?;
-        let params = params.iter().zip(statement.params()).map(|(cell, kind)| parameter(*cell, kind)).collect();
+        let params =
+            params.iter().zip(statement.params()).map(|(cell, kind)| parameter(*cell, kind)).collect();
         let mut answer = call(self.client.clone(), statement, params).boxed();
         // The client sends a request when it is first polled.
         Ok(match answer.poll_unpin(&mut Context::from_waker(Waker::noop())) {

@@ -112,7 +112,8 @@ impl Tx<'_> {
     /// transaction fails with [`Conflict`](crate::Error::Conflict).
     pub fn append(&self, run: &RunRow, first: u64, body: &[u8]) -> Result<()> {
         let body = self.key.seal(&batch_name(&run.id, first), body)?;
-        let sql = "INSERT INTO events VALUES ((SELECT coalesce(max(sequence), 0) + 1 FROM events), $1, $2, $3)";
+        let sql =
+            "INSERT INTO events VALUES ((SELECT coalesce(max(sequence), 0) + 1 FROM events), $1, $2, $3)";
         self.execute(sql, &[run.key.into(), first.into(), (&body).into()])
     }
 

@@ -45,7 +45,11 @@ enum Place {
     /// The writer is the only connection.
     Memory,
     File(PathBuf),
-    Server { address: Box<Address>, name: String, patience: Duration },
+    Server {
+        address: Box<Address>,
+        name: String,
+        patience: Duration,
+    },
 }
 
 #[derive(Default)]

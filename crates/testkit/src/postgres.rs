@@ -28,7 +28,8 @@ impl Postgres {
     /// Starts the distribution's newest Postgres, with its files in a new folder under `parent`.
     pub fn start(parent: &Path) -> Option<Self> {
         let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
-        let programs = versions.map(|version| version.path().join("bin")).filter(|bin| bin.join("initdb").exists());
+        let programs =
+            versions.map(|version| version.path().join("bin")).filter(|bin| bin.join("initdb").exists());
         let programs = programs.max().or_else(|| crate::skip("Postgres"))?;
         let folder = TempDir::new_in(parent).expect("a folder for Postgres");
         fs::write(folder.path().join("password"), Self::PASSWORD).expect("the password is written");
@@ -38,7 +39,10 @@ impl Postgres {
         let server = Self { programs, port: free.expect("a free port").port(), user, folder };
 
         let certify = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
-        server.run("openssl", &format!("{certify} -subj /CN=authority -keyout authority.key -out authority.pem"));
+        server.run(
+            "openssl",
+            &format!("{certify} -subj /CN=authority -keyout authority.key -out authority.pem"),
+        );
         server.run(
             "openssl",
             &format!(
@@ -52,7 +56,8 @@ impl Postgres {
              ssl = on\nssl_cert_file = '../server.pem'\nssl_key_file = '../server.key'\n",
             server.port
         );
-        fs::write(server.folder.path().join("data/postgresql.auto.conf"), settings).expect("it is configured");
+        fs::write(server.folder.path().join("data/postgresql.auto.conf"), settings)
+            .expect("it is configured");
         server.resume();
         Some(server)
     }

@@ -159,7 +159,10 @@ impl Mirror {
         self.git_dir.join(IMPORTS).join(commit.as_str()).exists()
     }
 
-    pub(super) fn lock_for_import<'a>(&self, commits: impl IntoIterator<Item = &'a Oid>) -> Result<disk::Lock, Error> {
+    pub(super) fn lock_for_import<'a>(
+        &self,
+        commits: impl IntoIterator<Item = &'a Oid>,
+    ) -> Result<disk::Lock, Error> {
         let lock = self.lock()?;
         // Only a holder of our lock makes these, so any that are left are from one that died.
         let refs = commits.into_iter().map(|commit| format!("{IMPORTS}/{commit}.lock"));

@@ -18,7 +18,8 @@ use crate::error::At;
 
 /// Carries the remote's URL, which may hold a token and so stays out of the arguments.
 const URL: &str = "PAWL_REMOTE";
-const PUSH: &[&str] = &["push", "--quiet", "--no-verify", "--no-signed", "--no-follow-tags", "--recurse-submodules=no"];
+const PUSH: &[&str] =
+    &["push", "--quiet", "--no-verify", "--no-signed", "--no-follow-tags", "--recurse-submodules=no"];
 
 /// Where on the remote one run's commits are.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,7 +55,9 @@ impl Workspace {
         let installs = self.project.parts().any(|part| part.commands.get("setup").is_some());
         let has_large_files = !disk::names(&self.repo.git_dir.join("lfs/objects")).is_empty();
         Ok(match self.survey(false)?.shares.first() {
-            _ if self.mirror.listing(&rev.tree)?.submodules().next().is_some() => Some("it has submodules".into()),
+            _ if self.mirror.listing(&rev.tree)?.submodules().next().is_some() => {
+                Some("it has submodules".into())
+            }
             _ if has_large_files => Some("it has files in git LFS".into()),
             Some(share) if !installs => Some(format!(
                 "its checks use your ignored `{}`. Give the project a `setup` command that makes it",
@@ -65,11 +68,18 @@ impl Workspace {
     }
 
     /// Pushes the code that a run starts from, with its history, under `label`.
-    pub fn publish_start(&self, url: &str, label: String, scope: &Scope, cancel: &Cancel) -> Result<Published, Error> {
+    pub fn publish_start(
+        &self,
+        url: &str,
+        label: String,
+        scope: &Scope,
+        cancel: &Cancel,
+    ) -> Result<Published, Error> {
         let start = [scope.base.clone(), scope.head.clone()];
         let published = Published { label, object_format: self.repo.object_format.clone(), start };
         // Only the user's repository has the whole history, and only the mirror has uncommitted work.
-        let objects = self.mirror.git_dir.join("objects").to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
+        let objects =
+            self.mirror.git_dir.join("objects").to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
         let alternates = ("GIT_ALTERNATE_OBJECT_DIRECTORIES", &*format!("\"{objects}\""));
         let remote = Remote { url, published: &published, cancel };
         self.exchange(remote, alternates, PUSH, remote.refspecs(&published.start))?;
@@ -95,7 +105,12 @@ impl Workspace {
         if unknown().next().is_some() {
             let _lock = mirror.lock_for_import(unknown())?;
             let refspecs = distinct(unknown()).map(|commit| format!("{commit}:{IMPORTS}/{commit}")).collect();
-            self.exchange_from_mirror(remote, &[&fetch[..], &[&format!("--depth={DEPTH}")]].concat(), refspecs)?;
+            self.exchange_from_mirror(
+                remote,
+                &[&fetch[..], &[&format!("--depth={DEPTH}")]].concat(),
+                refspecs,
+            )?;
+            mirror.accept(&start[0])?;
         }
         let mut missing = Vec::new();
         for commit in distinct(revs.into_iter().map(|rev| &rev.commit)) {
@@ -104,12 +119,23 @@ impl Workspace {
         self.exchange_from_mirror(remote, &fetch, missing)
     }
 
-    fn exchange_from_mirror(&self, remote: Remote, verb: &[&str], refspecs: Vec<String>) -> Result<(), Error> {
+    fn exchange_from_mirror(
+        &self,
+        remote: Remote,
+        verb: &[&str],
+        refspecs: Vec<String>,
+    ) -> Result<(), Error> {
         self.exchange(remote, ("GIT_DIR", &self.mirror.git_dir.to_string_lossy()), verb, refspecs)
     }
 
     /// Runs a push or a fetch with the user's credentials, unless there is nothing to exchange.
-    fn exchange(&self, remote: Remote, variable: (&str, &str), verb: &[&str], refspecs: Vec<String>) -> Result<(), Error> {
+    fn exchange(
+        &self,
+        remote: Remote,
+        variable: (&str, &str),
+        verb: &[&str],
+        refspecs: Vec<String>,
+    ) -> Result<(), Error> {
         if refspecs.is_empty() {
             return Ok(());
         }
@@ -117,8 +143,16 @@ impl Workspace {
         let settings = SETTINGS.iter().chain(&["fetch.unpackLimit=1", "protocol.version=2"]);
         let url = format!("--config-env=remote.pawl-shared.url={URL}");
         let argv = ["git", &url].into_iter().chain(settings.flat_map(|setting| ["-c", setting]));
-        let argv = argv.chain(verb.iter().copied()).chain(["pawl-shared"]).chain(refspecs.iter().map(String::as_str));
-        match self.repo.online_with(&argv.collect::<Vec<_>>(), &[variable, (URL, remote.url)], "", remote.cancel) {
+        let argv = argv
+            .chain(verb.iter().copied())
+            .chain(["pawl-shared"])
+            .chain(refspecs.iter().map(String::as_str));
+        match self.repo.online_with(
+            &argv.collect::<Vec<_>>(),
+            &[variable, (URL, remote.url)],
+            "",
+            remote.cancel,
+        ) {
             Err(Error::Remote { message, .. }) => Err(Error::SharedRemote(message)),
             other => other.map(drop),
         }

@@ -143,7 +143,9 @@ impl Board {
                 cause.map_or(QueueReason::BackOff { until }, |cause| QueueReason::RateLimit { until, cause })
             } else if !is_seated {
                 QueueReason::RunSlot { limit: slots.runs.get() }
-            } else if let Some((lane, reason)) = lane.and_then(|lane| Some((lane, self.full(lane, slots, used)?))) {
+            } else if let Some((lane, reason)) =
+                lane.and_then(|lane| Some((lane, self.full(lane, slots, used)?)))
+            {
                 plan.starved[lane as usize] = used[lane as usize] == 0;
                 reason
             } else if let Err(reason) = take(work.node) {

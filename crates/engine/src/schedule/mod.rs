@@ -19,8 +19,8 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-pub use board::Slots;
 pub(crate) use board::Board;
+pub use board::Slots;
 pub(crate) use load::Load;
 pub(crate) use owners::{Grace, Owners};
 use pawl_core::{Attempt, AttemptId, Report, Time};
@@ -190,7 +190,8 @@ impl Scheduler {
     pub(crate) fn is_due(&self, store: &Store, now: Time) -> bool {
         let Known { dirty, seen, is_holding_back, .. } = &self.known;
         let is_quiet = |(sequence, swept): (u64, Time)| {
-            now.0.abs_diff(swept.0) < self.terms.sweep() && store.read(|tx| tx.last_sequence()) == Ok(sequence)
+            now.0.abs_diff(swept.0) < self.terms.sweep()
+                && store.read(|tx| tx.last_sequence()) == Ok(sequence)
         };
         *is_holding_back || !dirty.is_empty() || !self.results.is_empty() || !seen.is_some_and(is_quiet)
     }

@@ -44,7 +44,8 @@ impl<'a> Turn<'a> {
             Some((sequence, swept)) => (tx.changed_runs(sequence)?, Some(swept)),
             None => (Vec::new(), None),
         };
-        let fresh = swept.filter(|swept| changed.is_empty() && now.0.abs_diff(swept.0) < scheduler.terms.sweep());
+        let fresh =
+            swept.filter(|swept| changed.is_empty() && now.0.abs_diff(swept.0) < scheduler.terms.sweep());
         let swept = fresh.unwrap_or(now);
         let mut turn = Self {
             tx,
@@ -158,7 +159,8 @@ impl<'a> Turn<'a> {
         let Scheduler { known, broken, terms, serving, .. } = &*self.scheduler;
         let offers = known.board.offers().take_while(|_| *serving > 0 && self.room != Some(0));
         let offers = offers.filter(|&(id, is_open, home)| {
-            let is_for_me = (is_open && self.room.is_some()) || (home.is_some() && home == terms.home.as_deref());
+            let is_for_me =
+                (is_open && self.room.is_some()) || (home.is_some() && home == terms.home.as_deref());
             is_for_me && !known.runs.contains_key(id) && !broken.contains_key(id)
         });
         for id in offers.map(|(id, ..)| RunId::from(id)).collect::<Vec<_>>() {
@@ -199,8 +201,9 @@ impl<'a> Turn<'a> {
         let is_wanted = self.scheduler.is_wanted(id);
         let is_leaving = !is_wanted && self.scheduler.leaving.contains(id);
         let is_inherited = is_wanted && loaded.row.driver == self.scheduler.predecessor;
-        let is_mine =
-            is_inherited || loaded.row.driver.as_deref() == Some(self.me) || !self.owners.is_driven(&loaded.row)?;
+        let is_mine = is_inherited
+            || loaded.row.driver.as_deref() == Some(self.me)
+            || !self.owners.is_driven(&loaded.row)?;
         let has_a_say = is_wanted && (is_mine || self.room.is_some() || self.scheduler.terms.home.is_some());
 
         // A place in the line for a resource is taken without an event, so only a board of this turn will do.
@@ -209,7 +212,8 @@ impl<'a> Turn<'a> {
         }
         let mut load = self.scheduler.known.board.take(loaded.row.key);
         let mut claimed = Vec::new();
-        let plan = if has_a_say { self.claim(loaded, is_mine, &mut load, &mut claimed) } else { Plan::default() };
+        let plan =
+            if has_a_say { self.claim(loaded, is_mine, &mut load, &mut claimed) } else { Plan::default() };
         self.scheduler.known.board.refresh(&mut load, loaded);
         if is_mine || has_a_say {
             load.settle(&loaded.run, plan.starved);
@@ -233,7 +237,8 @@ impl<'a> Turn<'a> {
             self.scheduler.leaving.remove(id);
         }
         // A worker with room keeps an eye on work that cannot start yet.
-        let is_watched = self.scheduler.wanted.contains_key(id) || (!tended.queued.is_empty() && self.room > Some(0));
+        let is_watched =
+            self.scheduler.wanted.contains_key(id) || (!tended.queued.is_empty() && self.room > Some(0));
         if !(has_flights || is_watched || driver.as_deref() == Some(self.me)) {
             self.orders.done_with.push(tended.loaded);
             return Ok(());
@@ -274,13 +279,21 @@ impl<'a> Turn<'a> {
     }
 
     /// Grants and claims until nothing more may start.
-    fn claim(&mut self, loaded: &mut Loaded, drives: bool, load: &mut Load, claimed: &mut Vec<Attempt>) -> Plan {
+    fn claim(
+        &mut self,
+        loaded: &mut Loaded,
+        drives: bool,
+        load: &mut Load,
+        claimed: &mut Vec<Attempt>,
+    ) -> Plan {
         let Scheduler { known, terms, .. } = &mut *self.scheduler;
         let is_driven_at_home = loaded.row.driver.as_deref().and_then(home_of) == terms.home.as_deref();
-        let mut reach = Reach { terms, drives, is_driven_at_home, room: self.room, has_workers: known.has_workers };
+        let mut reach =
+            Reach { terms, drives, is_driven_at_home, room: self.room, has_workers: known.has_workers };
         loop {
             known.board.refresh(load, loaded);
-            let plan = known.board.plan(loaded, load, &terms.slots, self.now, |node| reach.take(&loaded.pins, node));
+            let plan =
+                known.board.plan(loaded, load, &terms.slots, self.now, |node| reach.take(&loaded.pins, node));
             if plan.grants.is_empty() && plan.claims.is_empty() {
                 self.room = reach.room;
                 return plan;

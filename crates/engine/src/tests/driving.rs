@@ -17,6 +17,7 @@ fn words(update: &Update) -> String {
             format!("{number} {}", format!("{:?}", event.what).split([' ', '(']).next().unwrap())
         }
         Update::Progress { path, line, .. } => format!("{path}: {line}"),
+        Update::Performed { path, result, .. } => format!("{path}: {result}"),
         Update::Queued { path, reason, .. } => format!("{path}: {reason}"),
         Update::Warning { message } => message.clone(),
     }

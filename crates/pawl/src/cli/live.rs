@@ -39,7 +39,7 @@ impl<'a> Live<'a> {
             Update::Queued { path, reason, .. } if self.reasons.insert(reason.to_string()) => {
                 self.row(&Told::new(path, Tone::Quiet, "queued", &reason.to_string()));
             }
-            Update::Queued { .. } => {}
+            Update::Queued { .. } | Update::Performed { .. } => {}
             Update::Warning { message } => self.aside(|| self.out.warn(caution("warning") + ": " + message)),
         }
     }

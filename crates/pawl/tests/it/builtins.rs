@@ -20,7 +20,7 @@ fn every_built_in_has_proofs_and_scenarios_that_take_each_of_its_edges() {
 }
 
 /// A project whose tests are shell scripts, which cost next to nothing to run.
-fn project() -> World {
+pub fn project() -> World {
     let config = "commands: {test: {run: sh tests/run}}\ntests: [tests/**]\nprotect: [migrations/**]\n";
     let runner = r#"{ echo '<testsuite>'; for test in tests/*.sh; do
         echo "<testcase classname=\"$test\" name=\"it\">"; sh "$test" || echo '<failure/>'; echo '</testcase>'
@@ -38,12 +38,12 @@ fn run(world: &World, arguments: &[&str], script: &Value) -> Ran {
     world.pawl(&[&["run", "--model", &model, "--json"], arguments].concat())
 }
 
-fn step(id: &str, needs: &[&str], touches: &str) -> Value {
+pub fn step(id: &str, needs: &[&str], touches: &str) -> Value {
     let observation = "The list of words also holds a word of farewell";
     json!({"id": id, "observation": observation, "needs": needs, "authority": "bye", "touches": [touches]})
 }
 
-fn approves() -> Value {
+pub fn approves() -> Value {
     json!({"decision": "approve", "output": {"findings": []}})
 }
 

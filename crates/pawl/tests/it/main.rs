@@ -32,6 +32,7 @@ mod sample;
 mod server;
 mod staged;
 mod symbols;
+mod team;
 mod usage;
 mod workflows;
 mod world;

@@ -117,7 +117,10 @@ fn a_blob_comes_back_whole_or_not_at_all(place: &Place) {
 
 fn a_newer_schema_is_refused_even_by_a_store_that_is_already_open(place: &Place) {
     let store = place.open();
-    sql(&place.open(), if store.is_shared() { "UPDATE version SET number = 99" } else { "PRAGMA user_version = 99" });
+    sql(
+        &place.open(),
+        if store.is_shared() { "UPDATE version SET number = 99" } else { "PRAGMA user_version = 99" },
+    );
     let newer = Error::Newer { found: 99, known: 1 };
     assert_eq!(place.try_open().err(), Some(newer.clone()));
     assert_eq!(store.write(|tx| tx.add_run("a")), Err(newer));

@@ -7,7 +7,8 @@ use super::{Place, postgres};
 use crate::{Error, Lease, Result, RunRow, Tx};
 
 /// Names that sort differently under a locale, that are prefixes of each other, or that `TEXT` cannot hold.
-const NAMES: &[&str] = &["", "a", "A", "a/b", "a b", "a-b", "ab", "b", "é", "%", "_", "'", "\\", "a\0b", "😀"];
+const NAMES: &[&str] =
+    &["", "a", "A", "a/b", "a b", "a-b", "ab", "b", "é", "%", "_", "'", "\\", "a\0b", "😀"];
 
 #[test]
 fn both_databases_give_the_same_answers() {

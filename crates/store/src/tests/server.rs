@@ -30,7 +30,8 @@ fn a_server_must_prove_its_name_and_a_client_its_password() {
     let bare = url.replace(&format!(":{}", Postgres::PASSWORD), "") + &authority;
     let store = connect(&Server { password: Some(Postgres::PASSWORD), ..at(&bare) }).unwrap();
     add(&store, "a", &["marzipan"]);
-    let encrypted = "SELECT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = 'pawl test'";
+    let encrypted =
+        "SELECT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = 'pawl test'";
     assert_eq!(server.sql(encrypted), "t");
     assert_eq!(server.sql("SELECT position('marzipan' IN body) FROM pawl.events"), "0");
 }
@@ -69,7 +70,8 @@ fn a_writer_that_stalls_is_cut_off_so_that_others_go_on() {
     let (inside, is_inside) = mpsc::channel();
     thread::scope(|scope| {
         let (other, run) = (&other, &run);
-        let waiter = scope.spawn(move || is_inside.recv().map(|()| other.write(|tx| tx.append(run, 0, b"other"))));
+        let waiter =
+            scope.spawn(move || is_inside.recv().map(|()| other.write(|tx| tx.append(run, 0, b"other"))));
         let stalled = staller.write(move |tx| {
             tx.append(run, 0, b"stalled")?;
             inside.send(()).unwrap();

@@ -58,7 +58,8 @@ pub fn simulate(seed: u64, tally: &mut Tally) -> Result<(), String> {
     let (trouble, promises) = (rng.f64() * 0.25, Promises::new(slots));
     let (machine, processes, runs, waits) = Default::default();
     let is_shared = rng.bool();
-    let mut sim = Sim { rng, trouble, slots, is_shared, store, machine, processes, runs, waits, promises, tally };
+    let mut sim =
+        Sim { rng, trouble, slots, is_shared, store, machine, processes, runs, waits, promises, tally };
     sim.run().map_err(|Broken(promise)| format!("seed {seed}: {promise}"))
 }
 
@@ -224,7 +225,11 @@ impl Sim<'_> {
     }
 
     /// Commits a change, unless the commit fails or the process dies first. Gives its result if it is on disk.
-    fn turn<T>(&mut self, p: usize, change: impl FnOnce(&mut Turn) -> Result<T>) -> Result<Option<T>, Broken> {
+    fn turn<T>(
+        &mut self,
+        p: usize,
+        change: impl FnOnce(&mut Turn) -> Result<T>,
+    ) -> Result<Option<T>, Broken> {
         self.commit(p, false, change)
     }
 
@@ -274,8 +279,18 @@ impl Sim<'_> {
         let id = RunId::from(format!("r{}", self.runs.len()));
         let inputs = Arc::new(workflow.bind_inputs(Default::default()).unwrap_or_default().into());
         let (job, repository, sources, read_setup) = Default::default();
-        let (home, stays) = (self.processes[p].scheduler.terms.home.clone(), self.is_shared && self.rng.u8(..4) == 0);
-        let pins = Pins { workflow: digest.clone(), setup: digest, job, repository, sources, home, stays, read_setup };
+        let (home, stays) =
+            (self.processes[p].scheduler.terms.home.clone(), self.is_shared && self.rng.u8(..4) == 0);
+        let pins = Pins {
+            workflow: digest.clone(),
+            setup: digest,
+            job,
+            repository,
+            sources,
+            home,
+            stays,
+            read_setup,
+        };
         let started = self.turn(p, |turn| {
             let row =
                 turn.tx.add_run(&id)?.ok_or(Error::Internal("a run that was not committed exists".into()))?;
@@ -406,7 +421,9 @@ fn no_schedule_breaks_a_promise() {
     for seed in first..first + 50 {
         assert_eq!(simulate(seed, &mut tally), Ok(()), "replay it with PAWL_SEED={seed}");
     }
-    let Tally { kills, failed_commits, lost_leases, helped, late_or_repeated_results, refused_changes, .. } = tally;
+    let Tally {
+        kills, failed_commits, lost_leases, helped, late_or_repeated_results, refused_changes, ..
+    } = tally;
     let met = [helped, kills, failed_commits, lost_leases, late_or_repeated_results, refused_changes];
     assert!(met.iter().all(|&times| times > 0), "some trouble was never met: {tally:?}");
 }

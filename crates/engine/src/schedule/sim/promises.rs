@@ -144,9 +144,15 @@ impl Promises {
 
     /// Judges a job that this process has just been given.
     pub(super) fn is_within_reach(job: &Job, scheduler: &Scheduler) -> Result<(), Broken> {
-        promise(!job.pins.stays || job.pins.home == scheduler.terms.home, "a run that stays is worked on at home")?;
+        promise(
+            !job.pins.stays || job.pins.home == scheduler.terms.home,
+            "a run that stays is worked on at home",
+        )?;
         let in_flight: usize = scheduler.flights.values().map(|flights| flights.len()).sum();
-        promise(scheduler.capacity.is_none_or(|most| in_flight <= most.get()), "a worker keeps to its capacity")
+        promise(
+            scheduler.capacity.is_none_or(|most| in_flight <= most.get()),
+            "a worker keeps to its capacity",
+        )
     }
 
     pub(super) fn returned(&mut self, finished: &Finished) {

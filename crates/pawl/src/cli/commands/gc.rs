@@ -40,10 +40,12 @@ impl Args {
             return Err(Failure::usage(format!("run {} is kept: {}", spared.run, spared.reason)).hints(hint));
         }
         out.json(&collected);
+        collected.warnings.iter().for_each(|warning| out.warn(caution("warning") + ": " + warning.as_str()));
         let runs = count(collected.runs.len(), "run");
         let gone = [
             (!collected.runs.is_empty()).then(|| runs.clone()),
-            (collected.bytes > 0).then(|| format!("{} of logs and prompts", HumanBytes(collected.bytes))),
+            (collected.bytes > 0)
+                .then(|| format!("{} of logs, prompts and code", HumanBytes(collected.bytes))),
             (!is_named).then(|| "the idle checkouts".into()),
         ];
         let gone = gone.into_iter().flatten().collect::<Vec<_>>().join(", ");

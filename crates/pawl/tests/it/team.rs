@@ -1,0 +1,302 @@
+//! Several homes on one Postgres, each as another machine would have it. The answers are scripted.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::process::{Child, Stdio};
+
+use pawl_testkit::{Client, Mock, Postgres, need};
+use serde_json::{Value, json};
+
+use crate::builtins::{approves, project, step};
+use crate::world::{Ran, World, eventually};
+
+/// The user's world, with a store and a remote that the other homes share.
+struct Team {
+    workers: BTreeMap<&'static str, Child>,
+    world: World,
+    postgres: Postgres,
+    config: Value,
+}
+
+impl Team {
+    fn new(mut world: World, more: Value) -> Option<Self> {
+        let postgres = Postgres::start(&std::env::temp_dir())?;
+        let remote = world.path("remote.git");
+        world.git(&["init", "--quiet", "--bare", remote.to_str().unwrap()]);
+        let store = format!("{}?sslrootcert={}", postgres.url(), postgres.authority().display());
+        let mut config = json!({"store": store, "remote": remote, "lease": "15s"});
+        config.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        world.set("PAWL_KEY", "5".repeat(64)).set("TEST_KEY", "made-up");
+        let team = Self { workers: BTreeMap::new(), world, postgres, config };
+        team.settle("pawl");
+        Some(team)
+    }
+
+    /// Makes a home, and gives it its folder's name.
+    fn settle(&self, home: &str) {
+        self.world.write(&format!("../{home}/config.yaml"), &self.config.to_string());
+        self.world.write(&format!("../{home}/name"), home);
+    }
+
+    /// A command of another home, in a folder that has no code.
+    fn at(&self, home: &str, arguments: &[&str]) -> std::process::Command {
+        self.settle(home);
+        let mut command = self.world.pawl_command(arguments);
+        command.env("PAWL_HOME", self.world.path(home)).current_dir(self.world.path(home));
+        command
+    }
+
+    fn hire(&mut self, home: &'static str, slots: &str) {
+        let mut command = self.at(home, &["worker", "--slots", slots]);
+        let log = File::create(self.world.path(&format!("{home}.log"))).unwrap();
+        let worker = command.stdout(Stdio::null()).stderr(log).spawn().unwrap();
+        let lease = format!("SELECT count(*) FROM pawl.leases WHERE owner LIKE '{home}.{}-%'", worker.id());
+        self.workers.insert(home, worker);
+        self.world.pawl(&["runs"]).exits(0);
+        eventually("the worker has a lease", || self.postgres.sql(&lease) == "1");
+    }
+
+    fn signal(&self, home: &str, signal: &str) {
+        let kill = format!("kill -{signal} {}", self.workers[home].id());
+        Ran::from(&mut self.world.command("sh", &["-c", &kill])).exits(0);
+    }
+
+    fn show(&self) -> Value {
+        self.world.pawl(&["show", "last", "--json"]).exits(0).json()
+    }
+
+    /// The attempts that a home has in flight.
+    fn running(&self, home: &str) -> Vec<Value> {
+        let running = self.show()["running"].as_array().unwrap().clone();
+        running.into_iter().filter(|attempt| home_of(&attempt["owner"]) == home).collect()
+    }
+
+    /// Freezes a worker while it is at one of the tasks, and gives that attempt's number.
+    fn freeze_at_work(&self, home: &str) -> Value {
+        let at_task =
+            || self.running(home).pop().filter(|it| it["path"].as_str().unwrap().starts_with("tasks["));
+        let mut attempt = None;
+        eventually("the worker is frozen at work", || {
+            if at_task().is_some() {
+                self.signal(home, "STOP");
+                attempt = at_task();
+                if attempt.is_none() {
+                    self.signal(home, "CONT");
+                }
+            }
+            attempt.is_some()
+        });
+        attempt.unwrap()["attempt"].clone()
+    }
+
+    /// The run's events of one kind, each with its time as `at`.
+    fn events(&self, run: &str, kind: &str) -> Vec<Value> {
+        let log = self.world.pawl(&["log", run, "--json"]).exits(0).stdout;
+        let lines = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        let timed = |line: Value| {
+            let mut event = line["what"].get(kind)?.clone();
+            event["at"] = line["at"].clone();
+            Some(event)
+        };
+        lines.filter_map(timed).collect()
+    }
+
+    /// Each attempt of a run, in the order of its report, with its `home` and `began`.
+    fn attempts(&self, run: &str) -> Vec<Value> {
+        let (started, mut reported) = (self.events(run, "started"), self.events(run, "reported"));
+        for report in &mut reported {
+            let start = started.iter().find(|start| start["attempt"] == report["attempt"]).unwrap();
+            (report["home"], report["began"]) = (home_of(&start["owner"]).into(), start["at"].clone());
+        }
+        reported
+    }
+
+    fn remote_refs(&self) -> String {
+        self.world.git(&["ls-remote", self.config["remote"].as_str().unwrap()])
+    }
+}
+
+impl Drop for Team {
+    fn drop(&mut self) {
+        for (home, worker) in &mut self.workers {
+            let _ = (worker.kill(), worker.wait());
+            if std::thread::panicking() {
+                let log = fs::read_to_string(self.world.path(&format!("{home}.log"))).unwrap_or_default();
+                std::io::Write::write_all(&mut std::io::stderr(), format!("{home}:\n{log}").as_bytes())
+                    .unwrap();
+            }
+        }
+    }
+}
+
+fn home_of(owner: &Value) -> &str {
+    owner.as_str().unwrap().split('.').next().unwrap()
+}
+
+/// A project with more history than a mirror keeps, and a script that plans and delivers `tasks`.
+fn feature(tasks: &[&str]) -> World {
+    let world = project();
+    let history = "for n in $(seq 105); do
+        printf 'commit refs/heads/main\\ncommitter dev <dev@example.com> 0 +0000\\ndata 0\\n'
+        [ $n != 1 ] || echo 'from refs/heads/main^0'
+    done | git fast-import --quiet";
+    Ran::from(&mut world.command("sh", &["-ec", history])).exits(0);
+    let steps: Vec<_> = tasks.iter().map(|id| step(id, &[], id)).collect();
+    let mut script = json!({
+        "research": {"output": {"notes": "None."}},
+        "decompose": {"decision": "proposed", "output": {"summary": "", "steps": steps}},
+        "slices": {"decision": "all-ok", "output": {"findings": []}},
+        "obligations": {"output": {"obligations": [{"id": "bye", "stimulus": "Read it.", "expected": "bye"}]}},
+        "review": approves(),
+    });
+    for id in tasks {
+        script[format!("tasks[{id}]/write-test")] = json!({
+            "delay": 2,
+            "output": {"tests": [], "covers": [{"obligation": "bye", "test": format!("{id}.sh")}]},
+            "edits": [{"file": format!("tests/{id}.sh"), "write": format!("grep -q bye {id}")}],
+        });
+        script[format!("tasks[{id}]/implement")] =
+            json!({"delay": 2, "output": {"summary": ""}, "edits": [{"file": id, "write": "bye\n"}]});
+    }
+    world.write("../script.json", &script.to_string());
+    world
+}
+
+const FEATURE: &[&str] = &[
+    "run",
+    "feature",
+    "Say bye",
+    "--model",
+    "script:../script.json",
+    "--answer",
+    "plan-approval=approve",
+    "--json",
+];
+
+#[test]
+fn three_workers_deliver_a_feature_through_a_kill_a_freeze_and_a_crash_of_postgres() {
+    let tasks = ["a", "b", "c", "d", "e", "f"];
+    let mut team = need!(Team::new(feature(&tasks), json!({})));
+    ["one", "two", "three"].into_iter().for_each(|home| team.hire(home, "1"));
+    let run = team.world.pawl_command(FEATURE).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    eventually("the run has started", || team.world.pawl(&["show", "last"]).code != 2);
+
+    let killed = team.freeze_at_work("one");
+    team.signal("one", "KILL");
+    let frozen = team.freeze_at_work("two");
+    team.workers.get_mut("one").unwrap().wait().unwrap();
+    // It comes back with nothing of its own.
+    fs::remove_dir_all(team.world.path("one")).unwrap();
+    team.hire("one", "1");
+    team.postgres.crash();
+    team.postgres.resume();
+    eventually("the frozen worker has lost its lease", || team.running("two").is_empty());
+    team.signal("two", "CONT");
+
+    let waiting = run.wait_with_output().unwrap();
+    let view = team.show();
+    assert_eq!((waiting.status.code(), &view["waits"][0]["node"]), (Some(3), &json!("sign-off")), "{view}");
+    let id = view["id"].as_str().unwrap();
+    Ran::from(&mut team.at("colleague", &["diff", id])).exits(0).says("+bye");
+    let branch = team.world.pawl(&["answer", id, "approve", "--json"]).exits(0).json()["branch"].clone();
+    let branch = branch.as_str().unwrap();
+    assert_eq!(team.world.git(&["rev-list", "--count", &format!("main..{branch}")]), tasks.len().to_string());
+    assert!(tasks.iter().all(|id| team.world.git(&["show", &format!("{branch}:{id}")]) == "bye"));
+
+    let attempts = team.attempts(id);
+    let fault = |number: &Value| {
+        let attempt = attempts.iter().find(|attempt| attempt["attempt"] == *number).unwrap();
+        attempt["report"]["verdict"]["fault"]["kind"].clone()
+    };
+    assert_eq!([fault(&killed), fault(&frozen)], ["interrupted", "interrupted"]);
+    let done = attempts.iter().filter(|attempt| attempt["report"]["verdict"].get("done").is_some());
+    let done: Vec<_> = done.map(|it| (it["path"].as_str().unwrap(), it["home"].as_str().unwrap())).collect();
+    assert_eq!(BTreeSet::from_iter(done.iter().map(|(path, _)| path)).len(), done.len(), "{done:?}");
+    let homes =
+        |part: &str| BTreeSet::from_iter(done.iter().filter(|(path, _)| path.contains(part)).map(|it| it.1));
+    assert_eq!(homes("tasks["), ["one", "two", "three"].into(), "{done:?}");
+    assert_eq!(homes("apply"), ["pawl"].into());
+
+    for home in ["one", "two", "three"] {
+        team.signal(home, "TERM");
+        assert!(team.workers.get_mut(home).unwrap().wait().unwrap().success());
+    }
+    assert!(team.remote_refs().contains("refs/pawl/"));
+    team.world.pawl(&["gc", id]).exits(0);
+    assert_eq!(team.remote_refs(), "");
+    assert_eq!(team.world.processes(), [""; 0]);
+}
+
+#[test]
+fn an_approval_from_another_home_waits_for_the_one_that_has_the_repository() {
+    let mut team = need!(Team::new(feature(&["a"]), json!({})));
+    team.hire("worker", "2");
+    team.world.write("notes", "uncommitted\n");
+    let id =
+        team.world.pawl(&[FEATURE, &["--dirty"]].concat()).exits(3).json()["id"].as_str().unwrap().to_owned();
+    let mut answer = team
+        .at("colleague", &["answer", &id, "approve"])
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    eventually("the run says what it waits for", || team.show()["queued"][0]["name"] == "pawl");
+    team.world.pawl(&["show", &id]).says("waiting for `pawl resume` on pawl");
+    assert_eq!(team.world.branches(), [""; 0]);
+    team.world.pawl(&["resume", &id]).exits(0);
+    assert!(answer.wait().unwrap().success());
+    assert_eq!(team.world.git(&["show", &format!("{}:a", team.world.branches()[0])]), "bye");
+}
+
+#[test]
+fn a_run_that_needs_this_machine_stays_on_it() {
+    let world = World::repository(&[(".gitignore", "generated.py\n")]);
+    world
+        .write("../work.yaml", "{name: work, start: work, nodes: {work: {run: 'true', next: end.accepted}}}");
+    let mut team = need!(Team::new(world, json!({})));
+    team.hire("worker", "1");
+    let home = |more: &[&str], note: &str| {
+        let ran = team.world.pawl(&[&["run", "../work.yaml"], more].concat()).exits(0);
+        assert_eq!(ran.says(note).all().contains("No other machine"), !note.is_empty());
+        team.attempts("last")[0]["home"].clone()
+    };
+    assert_eq!(home(&[], ""), "worker");
+    assert_eq!(home(&["--no-sandbox"], "it has no sandbox"), "pawl");
+    team.world.write("generated.py", "");
+    assert_eq!(home(&[], "your ignored `generated.py`"), "pawl");
+}
+
+#[test]
+fn slots_resources_and_rate_limits_hold_across_workers() {
+    let answer = json!({"json": {"decision": "done", "output": {}}, "delay": 0.2});
+    let limit = json!({"status": 429, "headers": {"retry-after": 2}, "delay": 0.5});
+    let mock = need!(Mock::start(&json!([limit, limit, limit, answer])));
+    let config =
+        json!({"models": {"default": need!(Client::Chat.binding(&mock.url))}, "slots": {"agents": 3}});
+    let mut team = need!(Team::new(World::new(), config));
+    ["one", "two"].into_iter().for_each(|home| team.hire(home, "2"));
+    let workflow = "
+name: many
+inputs: {items: {type: [integer], default: [1, 2, 3, 4, 5, 6, 7, 8]}}
+start: free
+nodes:
+  free: {each: inputs.items, parallel: 8, ask: 'Item {{ item }}', next: locked}
+  locked: {each: inputs.items, parallel: 8, resources: [db], ask: 'Lock {{ item }}', next: end.accepted}";
+    team.world.write("many.yaml", workflow);
+    team.world.pawl(&["run", "many.yaml"]).exits(0);
+
+    let attempts = team.attempts("last");
+    let at_once = |node: &str| {
+        let of_node =
+            || attempts.iter().filter(|attempt| attempt["path"].as_str().unwrap().starts_with(node));
+        let spans: Vec<_> =
+            of_node().map(|it| it["began"].as_u64().unwrap()..it["at"].as_u64().unwrap()).collect();
+        spans.iter().map(|span| spans.iter().filter(|other| other.contains(&span.start)).count()).max()
+    };
+    assert_eq!((at_once("free"), at_once("locked")), (Some(3), Some(1)));
+    let times: Vec<_> = mock.log().iter().map(|entry| entry["time"].as_f64().unwrap()).collect();
+    assert!(
+        times.len() == 19 && times[3] - times[0] > 2.0,
+        "a worker asked while the limit lasted: {times:?}"
+    );
+}
