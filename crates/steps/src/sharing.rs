@@ -93,6 +93,11 @@ impl Steps {
         })
     }
 
+    /// Fetches a commit that may be gone, and that the run can do without.
+    pub(crate) fn look_for(&self, setup: &Setup, rev: &Rev, cancel: &Cancel) {
+        let _ = self.exchange(setup, cancel, &[], |workspace, remote| workspace.fetch(remote, [rev]));
+    }
+
     /// Makes these commits of a run available to the other homes. It must come before they are recorded.
     pub fn publish<'a>(
         &self,

@@ -2,19 +2,24 @@
 //!
 //! A sealed value is a random nonce and XChaCha20-Poly1305 text. The name of its row is the
 //! associated data, so a value that is changed or moved to another row no longer opens.
+//!
+//! The text's last byte says whether the rest is the value itself or its LZ4 form.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use chacha20poly1305::aead::{Aead, KeyInit, Payload};
+use chacha20poly1305::aead::{Aead, AeadInOut, KeyInit, Payload};
 use chacha20poly1305::{XChaCha20Poly1305, XNonce};
 use zeroize::Zeroizing;
 
 use crate::{Error, Result};
 
 const NONCE: usize = 24;
+const TAG: usize = 16;
+/// Reports and logs shrink tenfold. Below this size, the time that it takes buys nothing.
+const WORTH_COMPRESSING: usize = 4 << 10;
 
 /// Where the key comes from.
 pub enum KeySource {
@@ -92,13 +97,22 @@ impl Key {
         let failed = |cause: String| Error::Io { path: row.into(), cause };
         let mut nonce = [0; NONCE];
         getrandom::fill(&mut nonce).map_err(|error| failed(error.to_string()))?;
-        let sealed = self.0.encrypt(&XNonce::from(nonce), Payload { msg: plain, aad: row.as_bytes() });
-        Ok([&nonce[..], &sealed.map_err(|error| failed(error.to_string()))?].concat())
+        let packed =
+            (plain.len() >= WORTH_COMPRESSING).then(|| lz4_flex::block::compress_prepend_size(plain));
+        let packed = packed.filter(|packed| packed.len() < plain.len());
+        let body = packed.as_deref().unwrap_or(plain);
+        let mut sealed = Vec::with_capacity(NONCE + body.len() + 1 + TAG);
+        [&nonce, body, &[packed.is_some().into()]].iter().for_each(|part| sealed.extend_from_slice(part));
+        let tag = self.0.encrypt_inout_detached(&nonce.into(), row.as_bytes(), (&mut sealed[NONCE..]).into());
+        sealed.extend(tag.map_err(|error| failed(error.to_string()))?);
+        Ok(sealed)
     }
 
     pub(crate) fn open(&self, row: &str, sealed: &[u8]) -> Result<Vec<u8>> {
         let plain = sealed.split_first_chunk::<NONCE>().and_then(|(nonce, msg)| {
-            self.0.decrypt(&XNonce::from(*nonce), Payload { msg, aad: row.as_bytes() }).ok()
+            let mut body =
+                self.0.decrypt(&XNonce::from(*nonce), Payload { msg, aad: row.as_bytes() }).ok()?;
+            if body.pop()? == 0 { Some(body) } else { lz4_flex::block::decompress_size_prepended(&body).ok() }
         });
         plain.ok_or_else(|| Error::Damaged(row.into()))
     }

@@ -5,6 +5,7 @@ use std::process::Stdio;
 
 use serde_json::Value;
 
+use crate::server::Server;
 use crate::world::{World, eventually};
 
 const SLOW: &str = "
@@ -55,6 +56,23 @@ fn detached_runs_share_slots_and_can_be_followed_paused_and_cancelled() {
     assert_eq!(words, ["began", "started", "paused", "cancelled", "stopped"], "{log}");
     eventually("no process is left", || world.processes().is_empty());
     assert_eq!(show(&world, &second)["status"], "cancelled");
+}
+
+#[test]
+fn a_detached_run_keeps_its_own_environment_beside_a_server() {
+    let mut world = World::new();
+    world.write("slow.yaml", "{name: who, start: who, nodes: {who: {run: whose, next: end.accepted}}}");
+    let _server = Server::start(&world, "0");
+    // Only the commands that follow can find it.
+    let program = world.write("../later/whose", "#!/bin/sh\n");
+    std::fs::set_permissions(&program, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    world.set("PATH", format!("{}:/usr/bin:/bin", world.path("later").display()));
+    for _ in 0..5 {
+        let run = world.pawl(&["run", "slow.yaml", "--detach", "--no-sandbox", "--json"]).exits(0).json();
+        let view = || show(&world, run["id"].as_str().unwrap());
+        eventually("the run has stopped", || view()["status"] != "running");
+        assert_eq!(view()["end"], "accepted", "{}", view());
+    }
 }
 
 #[test]

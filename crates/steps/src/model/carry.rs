@@ -6,6 +6,7 @@
 use pawl_code::Purpose;
 use pawl_core::Artifact;
 use pawl_evidence::{Digest, Rev};
+use pawl_sandbox::Cancel;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -52,6 +53,7 @@ impl<'a> Carry<'a> {
                 left
             }
         };
+        held.draft.iter().for_each(|draft| cx.steps.look_for(cx.setup, draft, cx.io.cancel()));
         // Code that this mirror lacks has to be written again, which is no fault.
         if let (Some(code), Some(draft)) = (code, &held.draft)
             && code.workspace.mirror.files(draft).is_err()
@@ -120,8 +122,11 @@ impl<'a> Carry<'a> {
     }
 
     fn keep(&mut self, held: Held) -> Result<(), Error> {
+        let cx = self.job.cx;
+        // An attempt that has been told to stop must still leave its draft.
+        cx.steps.publish(cx.setup, &held.draft, &Cancel::default())?;
         self.held = held;
-        self.job.cx.io.keep(Shelf::Memo, MEMO, &self.held)
+        cx.io.keep(Shelf::Memo, MEMO, &self.held)
     }
 }
 

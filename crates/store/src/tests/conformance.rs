@@ -110,6 +110,8 @@ fn a_blob_comes_back_whole_or_not_at_all(place: &Place) {
         store.write(|tx| tx.put_blob(&digest, &bytes, 0)).unwrap();
         assert!(store.read(|tx| tx.blob(&digest)) == Ok(Some(bytes)), "{size} bytes");
     }
+    let stored = store.read(|tx| tx.number("SELECT max(length(body)) FROM blobs", &[])).unwrap();
+    assert!(stored < 10_000, "a part takes {stored} bytes");
     sql(&store, "DELETE FROM blobs WHERE part = 1");
     assert_eq!(store.read(|tx| tx.blob("1048577")), Err(Error::Damaged("blobs/1048577/1".into())));
     assert_eq!(store.read(|tx| tx.blob("other")), Ok(None));

@@ -62,7 +62,10 @@ fn a_full_database_loses_nothing_and_recovers() {
     let store = place.open();
     let run = add(&store, "a", &["kept"]);
     sql(&store, "PRAGMA max_page_count = 30");
-    assert!(matches!(store.write(|tx| tx.append(&run, 1, &[0; 200_000])), Err(Error::Full(_))));
+    assert!(matches!(
+        store.write(|tx| tx.append(&run, 1, &Vec::from_iter((0..200_000).map(|_| fastrand::u8(..))))),
+        Err(Error::Full(_))
+    ));
     store.write(|tx| tx.append(&run, 1, b"fits")).unwrap();
     assert_eq!(bodies(&store, &run), [Ok("kept".into()), Ok("fits".into())]);
 }
