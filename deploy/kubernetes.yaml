@@ -47,6 +47,8 @@ spec:
           # It answers only to localhost and each `--host`, so add the name of your ingress.
           # Its standard output holds a token, which must stay out of the cluster's logs.
           args: [sh, -c, exec pawl serve --bind 0.0.0.0 --host pawl-server >/dev/null]
+          # A run is applied by the home that started it, and each new pod is to be the same one.
+          env: [{name: PAWL_NAME, value: pawl-server}]
           envFrom: [{secretRef: {name: pawl}}]
           ports: [{containerPort: 7295}]
           # Every HTTP request needs a token and a known name, and a probe has neither.

@@ -122,12 +122,15 @@ impl Home {
         Ok(Store::connect(&server, &key)?)
     }
 
-    /// What other homes on a shared store call this one: its machine's name and a few letters, chosen once.
+    /// What other homes on a shared store call this one: `PAWL_NAME`, or its machine's name and a few letters.
     pub(crate) fn name(&self) -> Result<String> {
         let path = self.data.join("name");
         let plain = |text: &str, limit| -> String {
             text.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(limit).collect()
         };
+        if let Some(name) = variable("PAWL_NAME") {
+            return Ok(plain(&name, MAX_NAME));
+        }
         if !path.exists() {
             make_private(&self.data)?;
             let (machine, id) = (rustix::system::uname(), random_id());

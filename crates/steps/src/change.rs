@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use pawl_code::gate::{self, Classified, Rules};
-use pawl_code::{Change, Purpose, Workspace, edits};
+use pawl_code::{Change, File, Purpose, Workspace, edits};
 use pawl_core::{Cause, Done};
 use pawl_evidence::{Rev, Scope, Writer};
 use pawl_graph::Writes;
@@ -55,7 +55,12 @@ impl<'a> Code<'a> {
     /// The code as it now stands at `desk`.
     pub(crate) fn snapshot(&self, desk: &mut Desk) -> Result<Rev, Error> {
         match desk {
-            Desk::Checkout(checkout) => Ok(checkout.snapshot(&self.message())?),
+            Desk::Checkout(checkout) => match checkout.snapshot(&self.message()) {
+                Err(pawl_code::Error::Unrecordable { reason, draft }) => {
+                    Err(Error::refused(Cause::Write, reason, Some(&self.scrub(&draft)?)))
+                }
+                other => Ok(other?),
+            },
             Desk::Empty { .. } => Ok(self.start.clone()),
         }
     }
@@ -76,6 +81,25 @@ impl<'a> Code<'a> {
         Ok(self.workspace.mirror.commit_tree(self.start, &work.tree, &self.message())?)
     }
 
+    /// Work that the gate has not seen, with each file put back to which it adds a secret. It may leave this machine.
+    pub(crate) fn scrub(&self, work: &Rev) -> Result<Rev, Error> {
+        let undo = self.leaks(&self.workspace.mirror.changes(self.start, work)?);
+        if undo.is_empty() { Ok(work.clone()) } else { self.undo(work, &undo) }
+    }
+
+    /// The edits that put back each file to which a change adds a secret.
+    fn leaks(&self, changes: &[Change]) -> Vec<(String, Option<File>)> {
+        let leaks = changes
+            .iter()
+            .filter(|change| self.cx.io.secrets().added(bytes(&change.old), bytes(&change.new)));
+        leaks.map(|change| (change.path.clone(), change.old.clone())).collect()
+    }
+
+    /// It gets a commit of its own, so that no history leads to what was forbidden.
+    fn undo(&self, work: &Rev, edits: &[(String, Option<File>)]) -> Result<Rev, Error> {
+        self.redo(&self.workspace.mirror.commit(work, edits, &self.message())?)
+    }
+
     pub(crate) fn message(&self) -> String {
         let attempt = self.cx.attempt;
         format!("{}, round {}, attempt {}", attempt.path, attempt.values.round, attempt.number)
@@ -89,22 +113,16 @@ impl<'a> Code<'a> {
         if !patch.is_empty() {
             cx.io.attach("diff", &patch)?;
         }
-        // The draft gets a commit of its own, so that no history leads to what was forbidden.
-        let draft = |undo: &[_]| self.redo(&mirror.commit(work, undo, &self.message())?);
-        let refuse = |reason: String, undo: &[_]| match draft(undo) {
+        let refuse = |reason: String, undo: &[_]| match self.undo(work, undo) {
             Ok(draft) => Error::refused(Cause::Write, reason, Some(&draft)),
             Err(error) => error,
         };
 
-        let leaks =
-            changes.iter().filter(|change| cx.io.secrets().added(bytes(&change.old), bytes(&change.new)));
-        let (reasons, undo): (Vec<_>, Vec<_>) = leaks
-            .map(|change| {
-                (format!("it wrote a secret into {}", change.path), (change.path.clone(), change.old.clone()))
-            })
-            .unzip();
-        if !reasons.is_empty() {
-            return Err(refuse(reasons.join("\n"), &undo));
+        let leaks = self.leaks(&changes);
+        if !leaks.is_empty() {
+            let reasons: Vec<_> =
+                leaks.iter().map(|(path, _)| format!("it wrote a secret into {path}")).collect();
+            return Err(refuse(reasons.join("\n"), &leaks));
         }
 
         let kinds = [(writes.tests, "tests"), (writes.stubs, "stubs"), (writes.code, "code")];
@@ -188,6 +206,6 @@ pub(crate) fn credentials<'a>(changes: impl IntoIterator<Item = &'a Change>) -> 
     })
 }
 
-fn bytes(file: &Option<pawl_code::File>) -> &[u8] {
+fn bytes(file: &Option<File>) -> &[u8] {
     file.as_ref().map_or(&[], |file| &file.bytes)
 }

@@ -189,10 +189,7 @@ impl Board {
         for (run, hold) in line {
             let mut is_held = hold.held;
             if run == id && !is_held {
-                // Those ahead may be waiting for what the `use` around this node holds, so it goes first.
-                let is_inner =
-                    load.holds.iter().any(|outer| outer.lasting && hold.path.is_within(&outer.path));
-                let ahead = |name| held.get(name).or(asked.get(name).filter(|_| !is_inner));
+                let ahead = |name| held.get(name).or(asked.get(name));
                 match hold.names.iter().find_map(|name| Some((name.clone(), *ahead(name)?))) {
                     Some((name, run)) => {
                         plan.queue(&hold.path, QueueReason::Resource { name, run: String::from(run) })

@@ -268,6 +268,8 @@ impl Scheduler {
         if !self.is_wanted(id) {
             self.stop_flights(id);
             self.leaving.insert(id.clone());
+            // Another process may have taken it over, which writes no event.
+            self.known.seen = self.known.seen.map(|(sequence, _)| (sequence, Time::default()));
             self.known.dirty.insert(id.clone());
         }
     }

@@ -43,7 +43,7 @@ fn a_store_of_version_1_can_be_read_and_carried_on() {
     assert_eq!((&runs[0]["status"], &runs[1]["end"]), (&"waiting".into(), &"accepted".into()));
 
     let fix = runs[1]["id"].as_str().unwrap();
-    world.pawl(&["show", fix]).exits(0).says("pawl/say-hello").says("3 calls");
+    world.pawl(&["show", fix]).exits(0).says("pawl/say-hello").says("4 calls");
     world.pawl(&["log", fix]).exits(0).says("interrupted").says("applied");
     world.pawl(&["artifacts", fix, "implement", "diff"]).exits(0).says("+hello");
     assert_eq!(

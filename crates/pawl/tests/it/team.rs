@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::process::{Child, Stdio};
 
-use pawl_testkit::{Client, Mock, Postgres, need};
+use pawl_testkit::{Client, Mock, Postgres, files_holding, need};
 use serde_json::{Value, json};
 
 use crate::builtins::{approves, project, step};
@@ -264,6 +264,30 @@ fn a_run_that_needs_this_machine_stays_on_it() {
     assert_eq!(home(&["--no-sandbox"], "it has no sandbox"), "pawl");
     team.world.write("generated.py", "");
     assert_eq!(home(&[], "your ignored `generated.py`"), "pawl");
+}
+
+#[test]
+fn a_stopped_worker_leaves_its_draft_to_another_and_no_secret_reaches_the_remote() {
+    let agent = r#"cat >/dev/null; [ ! -e draft ] || exec echo '{"decision": "done", "output": {}}'
+        echo half > draft; echo "$LEAK" > leak; exec sleep 600"#;
+    let binding = json!({"command": ["sh", "-c", agent], "env": {"LEAK": "${A_TOKEN}"}});
+    let mut team = need!(Team::new(project(), json!({"models": {"default": binding}})));
+    let secret = "made-up-0123456789abcdef";
+    team.world.set("A_TOKEN", secret);
+    let workflow =
+        "{name: work, start: work, nodes: {work: {agent: Write., writes: [code], next: end.accepted}}}";
+    team.world.write("../work.yaml", workflow);
+    team.hire("one", "1");
+    team.world.pawl(&["run", "../work.yaml", "--detach"]).exits(0);
+    eventually("the agent has written", || !files_holding(&team.world.path("one/cache"), secret).is_empty());
+    team.hire("two", "1");
+    team.signal("one", "TERM");
+    eventually("the run has ended", || team.show()["status"] != "running");
+
+    let homes: Vec<_> = team.attempts("last").iter().map(|attempt| attempt["home"].clone()).collect();
+    assert_eq!((&team.show()["end"], &homes[..]), (&json!("accepted"), &[json!("one"), json!("two")][..]));
+    let pushed = team.world.git(&["-C", team.config["remote"].as_str().unwrap(), "log", "--all", "--patch"]);
+    assert!(pushed.contains("+half") && !pushed.contains(secret), "{pushed}");
 }
 
 #[test]

@@ -121,8 +121,15 @@ impl<'a> Carry<'a> {
         }
     }
 
-    fn keep(&mut self, held: Held) -> Result<(), Error> {
-        let cx = self.job.cx;
+    fn keep(&mut self, mut held: Held) -> Result<(), Error> {
+        let Job { cx, code, .. } = self.job;
+        if let (Some(code), Some(draft)) = (code, &held.draft) {
+            let clean = code.scrub(draft)?;
+            if clean != *draft {
+                // The gate would refuse that answer.
+                held = Held { draft: Some(clean), answer: None };
+            }
+        }
         // An attempt that has been told to stop must still leave its draft.
         cx.steps.publish(cx.setup, &held.draft, &Cancel::default())?;
         self.held = held;
