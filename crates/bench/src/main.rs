@@ -5,6 +5,7 @@
 mod checkout;
 mod graph;
 mod lab;
+mod large;
 mod ledger;
 mod own_time;
 mod parallel;
@@ -42,6 +43,8 @@ const BENCHMARKS: &[Benchmark] = &[
     ("server", server::run),
     ("sandbox", sandbox::run),
     ("checkout", checkout::run),
+    ("suite", large::suite),
+    ("source", large::source),
     ("own-time", own_time::run),
     ("parallel", parallel::run),
 ];
