@@ -23,7 +23,7 @@ pub struct Workflows {
     /// The root of the repository, or outside one the working folder.
     project: PathBuf,
     user: PathBuf,
-    /// The embedding program's own.
+    /// Those beyond the language's own.
     actions: BTreeMap<String, Signature>,
 }
 
@@ -51,7 +51,7 @@ impl Workflows {
     pub fn new(cwd: &Path, user: PathBuf) -> Self {
         let cwd = cwd.canonicalize().unwrap_or_else(|_| cwd.to_owned());
         let project = cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&cwd).to_owned();
-        Self { cwd, project, user, actions: BTreeMap::new() }
+        Self { cwd, project, user, actions: pawl_steps::signatures() }
     }
 
     pub(crate) fn with_actions(self, actions: BTreeMap<String, Signature>) -> Self {
@@ -225,8 +225,8 @@ impl Library for Workflows {
         self.read(&path)
     }
 
-    fn action(&self, name: &str) -> Option<Signature> {
-        self.actions.get(name).cloned()
+    fn actions(&self) -> &BTreeMap<String, Signature> {
+        &self.actions
     }
 }
 
@@ -250,8 +250,8 @@ impl Library for Unsaved<'_> {
         self.saved.prompt(path, from)
     }
 
-    fn action(&self, name: &str) -> Option<Signature> {
-        self.saved.action(name)
+    fn actions(&self) -> &BTreeMap<String, Signature> {
+        self.saved.actions()
     }
 }
 

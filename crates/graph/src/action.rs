@@ -1,4 +1,4 @@
-//! The actions that `do:` names, and the one table of what each takes and gives.
+//! The actions that belong to the language, and what each takes and gives. A [`Library`](crate::Library) adds others.
 
 use serde::{Deserialize, Serialize};
 
@@ -12,11 +12,10 @@ pub enum Action {
     Mutate,
     Land,
     Apply,
-    Order,
     Set,
     Put,
     Get,
-    /// One that the embedding program registered.
+    /// One that the library supplies.
     Custom(String),
 }
 
@@ -29,21 +28,14 @@ pub struct Signature {
     pub with: Type,
     /// The same on every outcome.
     pub output: Type,
+    /// Whether it may look at its scope's code, and so must not run beside a writer.
+    pub uses_code: bool,
 }
 
 impl Action {
     /// The actions that every workflow has.
-    pub const BUILT_IN: [Self; 9] = [
-        Self::Measure,
-        Self::Check,
-        Self::Mutate,
-        Self::Land,
-        Self::Apply,
-        Self::Order,
-        Self::Set,
-        Self::Put,
-        Self::Get,
-    ];
+    pub const BUILT_IN: [Self; 8] =
+        [Self::Measure, Self::Check, Self::Mutate, Self::Land, Self::Apply, Self::Set, Self::Put, Self::Get];
 
     /// The name after `do:`.
     pub fn name(&self) -> &str {
@@ -53,7 +45,6 @@ impl Action {
             Self::Mutate => "mutate",
             Self::Land => "land",
             Self::Apply => "apply",
-            Self::Order => "order",
             Self::Set => "set",
             Self::Put => "put",
             Self::Get => "get",
@@ -108,11 +99,6 @@ impl Action {
                 ]),
                 fields(&[("branch", Text), ("commit", Text), ("url", Text.nullable())]),
             ),
-            Self::Order => (
-                &["ordered", "invalid"],
-                fields(&[("steps", Any.list()), ("max", Integer.nullable())]),
-                fields(&[("defects", names()), ("overlaps", names()), ("text", Text)]),
-            ),
             Self::Set => (&["done"], Any, Any),
             Self::Put => (
                 &["stored", "conflict"],
@@ -130,6 +116,7 @@ impl Action {
             outcomes: outcomes.iter().map(|&outcome| outcome.to_owned()).collect(),
             with,
             output,
+            uses_code: !matches!(self, Self::Set | Self::Put | Self::Get),
         })
     }
 }

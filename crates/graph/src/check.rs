@@ -167,9 +167,15 @@ impl Checker<'_> {
         Some(source)
     }
 
+    /// The names of the actions that are not built in.
+    pub(crate) fn action_names(&self) -> impl Iterator<Item = &str> {
+        self.library.actions().keys().map(String::as_str)
+    }
+
     /// The signature of an action that is not built in.
     pub(crate) fn action(&mut self, name: &str) -> Option<Signature> {
-        let signature = self.library.action(name).filter(|signature| !signature.outcomes.is_empty())?;
+        let signature =
+            self.library.actions().get(name).filter(|signature| !signature.outcomes.is_empty())?.clone();
         self.bundle.actions.insert(name.to_owned(), signature.clone());
         Some(signature)
     }

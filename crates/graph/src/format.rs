@@ -28,10 +28,8 @@ mod tests {
         assert_eq!(keys(&schema), TOP_KEYS.into());
         assert_eq!(keys(node), node_keys(None).collect());
         assert_eq!(keys(&schema["properties"]["budget"]), Budget::KEYS.into());
-        assert_eq!(
-            node["properties"]["do"]["examples"],
-            Value::from_iter(Action::BUILT_IN.iter().map(Action::name))
-        );
+        let actions = node["properties"]["do"]["examples"].as_array().unwrap();
+        assert!(Action::BUILT_IN.iter().all(|action| actions.contains(&Value::from(action.name()))));
     }
 
     #[test]

@@ -29,10 +29,8 @@ pub trait Library {
     /// The prompt at this path.
     fn prompt(&self, path: &str, from: &str) -> Result<File, Missing>;
 
-    /// An action beyond the built-in ones.
-    fn action(&self, _name: &str) -> Option<Signature> {
-        None
-    }
+    /// The actions beyond the built-in ones, by name.
+    fn actions(&self) -> &BTreeMap<String, Signature>;
 }
 
 /// The text of a workflow and of all that it uses. A run pins it, so later edits change nothing.
@@ -79,7 +77,7 @@ impl Library for Bundle {
         self.file(path, Some(from))
     }
 
-    fn action(&self, name: &str) -> Option<Signature> {
-        self.actions.get(name).cloned()
+    fn actions(&self) -> &BTreeMap<String, Signature> {
+        &self.actions
     }
 }

@@ -125,7 +125,7 @@ pub(crate) fn register<A: Action>(action: A, steps: &mut Steps) {
     let takes_nothing = with == Type::Null;
     let with = if takes_nothing { Type::Object(Default::default()) } else { with };
     let (outcomes, output) = (outcome::names::<A::Outcome>(), shape::given::<A::Output>());
-    steps.describe(A::NAME, Signature { outcomes, with, output });
+    steps.describe(A::NAME, Signature { outcomes, with, output, uses_code: true });
     steps.register(A::NAME, move |cx| {
         let with = if takes_nothing {
             serde_json::from_value(Value::Null).map_err(Error::configuration)?

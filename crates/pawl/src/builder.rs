@@ -80,8 +80,9 @@ impl Builder {
 
     /// Opens the store, which is made on first use.
     pub fn open(self) -> Result<Engine> {
-        let built_in = pawl_graph::Action::BUILT_IN;
-        let mut taken: HashSet<_> = built_in.iter().map(|action| ("action", action.name())).collect();
+        let (language, added) = (pawl_graph::Action::BUILT_IN, pawl_steps::signatures());
+        let built_in = language.iter().map(pawl_graph::Action::name).chain(added.keys().map(String::as_str));
+        let mut taken: HashSet<_> = built_in.map(|name| ("action", name)).collect();
         if let Some(Addition { kind, name, .. }) =
             self.additions.iter().find(|new| !taken.insert((new.kind, &new.name)))
         {

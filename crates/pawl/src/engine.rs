@@ -1,5 +1,6 @@
 //! The engine, as a program sees it. Each method is one call on the engine that the command line uses.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::net::TcpListener;
 use std::num::NonZeroUsize;
@@ -146,7 +147,7 @@ impl Library for Unfiled<'_> {
         self.files.prompt(path, from)
     }
 
-    fn action(&self, name: &str) -> Option<Signature> {
-        self.files.action(name)
+    fn actions(&self) -> &BTreeMap<String, Signature> {
+        self.files.actions()
     }
 }

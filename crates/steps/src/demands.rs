@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use pawl_graph::{Action, Kind, Node, Program, Workflow};
 
-use crate::model;
+use crate::{actions, model};
 
 /// How much a workflow depends on a repository.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,14 +74,15 @@ impl<'a> Demands<'a> {
             Kind::Run(command) if command.writes.is_some() => Code::Needed,
             Kind::Run(command) if matches!(command.program, Program::Declared(_)) => Code::Needed,
             Kind::Run(_) => Code::Welcome,
-            Kind::Do(node) => match node.action {
+            Kind::Do(node) => match &node.action {
                 Action::Measure | Action::Check | Action::Mutate => {
                     self.checks = true;
                     Code::Needed
                 }
                 Action::Land | Action::Apply => Code::Needed,
-                Action::Order | Action::Put | Action::Get => Code::Named,
-                Action::Set | Action::Custom(_) => Code::Unused,
+                Action::Put | Action::Get => Code::Named,
+                Action::Set => Code::Unused,
+                Action::Custom(name) => actions::added(name).map_or(Code::Unused, |action| action.needs),
             },
             Kind::Gate(_) | Kind::Switch(_) | Kind::Use(_) => Code::Unused,
         }

@@ -27,6 +27,7 @@ mod steps;
 mod tests;
 mod text;
 
+pub use actions::signatures;
 pub use checks::{
     Confinement, Difference, Ended, Inspection, Request, Side, Trial, WorkingFolder, is_projects,
 };

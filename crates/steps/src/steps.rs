@@ -59,7 +59,7 @@ impl Steps {
             folders,
             machine,
             actions: HashMap::new(),
-            signatures: BTreeMap::new(),
+            signatures: actions::signatures(),
             checks: HashMap::new(),
             sharing: None,
             workspaces: Mutex::default(),

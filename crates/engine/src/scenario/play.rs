@@ -7,7 +7,7 @@ use pawl_core::{
     Answer, Attempt, Done, Fault, FaultKind, Lock, Path, Report, Run, Start, Then, Time, Verdict, WaitKind,
     What,
 };
-use pawl_graph::{Action, Command, Kind, Schema, Type, Workflow};
+use pawl_graph::{Command, Kind, Schema, Type, Workflow};
 use pawl_models::{Cue, Failure, Roles, Script};
 use pawl_steps::{MemoryHost, Setup, Steps};
 use serde_json::{Map, Value, json};
@@ -94,11 +94,10 @@ impl<'a> Play<'a> {
                 return Err("this calls a model, and the script has no answer for it".into());
             }
             (Kind::Model(_), Some(_)) => None,
-            (Kind::Do(call), None) if matches!(call.action, Action::Order | Action::Put | Action::Get) => {
-                None
-            }
+            (Kind::Do(call), None) if !call.uses_code => None,
             (Kind::Do(call), _) => {
-                Some(call.action.signature().map(|signature| signature.output).unwrap_or_default())
+                let added = || self.steps.signatures().get(call.action.name()).cloned();
+                Some(call.action.signature().or_else(added).map(|it| it.output).unwrap_or_default())
             }
             (Kind::Run(Command { decides: false, .. }), _) => Some(Command::plain_output()),
             _ => Some(node.schema().map_or(Type::Null, |schema| schema.shape().clone())),

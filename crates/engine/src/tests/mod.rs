@@ -97,7 +97,10 @@ impl Lab {
     fn request(&self, engine: &Engine, text: &str) -> Request {
         let mut bundle = Bundle::of([("test.yaml", &*format!("name: test\n{text}"))]);
         let outcomes = vec!["done".into(), "again".into()];
-        bundle.actions.insert("step".into(), Signature { outcomes, with: Type::Any, output: Type::Any });
+        bundle.actions.insert(
+            "step".into(),
+            Signature { outcomes, with: Type::Any, output: Type::Any, uses_code: true },
+        );
         let mut request = engine.request(bundle.check().unwrap_or_else(|defects| panic!("{defects}")));
         request.options.cwd = self.folder.path().into();
         request

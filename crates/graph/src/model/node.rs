@@ -250,4 +250,6 @@ pub struct Use {
 pub struct Do {
     pub action: Action,
     pub with: With,
+    /// As its [`Signature`](crate::Signature) says.
+    pub uses_code: bool,
 }

@@ -120,7 +120,7 @@ fn footprint(draft: &Draft, id: NodeId, units: &[Unit]) -> Footprint {
         Kind::Gate(_) => {
             node.targets.iter().any(|&next| draft.workflow[next].action() == Some(&Action::Apply))
         }
-        Kind::Do(call) => !matches!(call.action, Action::Order | Action::Set | Action::Put | Action::Get),
+        Kind::Do(call) => call.uses_code,
         Kind::Switch(_) | Kind::Use(_) => false,
     } && !draft.written[id.0].broken;
     print

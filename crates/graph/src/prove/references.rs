@@ -52,7 +52,9 @@ impl Typer<'_> {
                 self.templates(argv.iter().chain(command.env.values()).chain(&command.stdin));
             }
             Kind::Switch(conditions) => conditions.iter().flatten().for_each(|it| self.condition(&it.term)),
-            Kind::Do(Do { action: Action::Set, with }) => output = bounded(self.with(with, &written.with)),
+            Kind::Do(Do { action: Action::Set, with, .. }) => {
+                output = bounded(self.with(with, &written.with))
+            }
             Kind::Do(Do { with, .. }) | Kind::Use(Use { with, .. }) => drop(self.with(with, &written.with)),
         }
         self.names.truncate(outer);

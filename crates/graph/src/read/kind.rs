@@ -32,7 +32,10 @@ impl Body {
     pub(super) fn stand_in(node: &Tree) -> Self {
         let table = node.get("next").filter(|next| next.get("back").is_none()).map_or(&[][..], Tree::entries);
         let outcomes = table.iter().map(Entry::name).chain(table.is_empty().then_some("done"));
-        Self::fixed(Kind::Do(Do { action: Action::Custom(String::new()), with: With::default() }), outcomes)
+        Self::fixed(
+            Kind::Do(Do { action: Action::Custom(String::new()), with: With::default(), uses_code: true }),
+            outcomes,
+        )
     }
 }
 
@@ -309,16 +312,18 @@ impl Reader<'_, '_> {
         let built_in = Action::BUILT_IN.into_iter().find(|action| action.name() == name);
         let action = built_in.unwrap_or_else(|| Action::Custom(name.to_owned()));
         let Some(signature) = action.signature().or_else(|| self.checker.action(name)) else {
+            let built_in = Action::BUILT_IN;
+            let help = suggest(name, built_in.iter().map(Action::name).chain(self.checker.action_names()));
             let defect =
                 self.report.add(Code::UnknownAction, &tree.span, format_args!("there is no action `{name}`"));
-            defect.help(suggest(name, Action::BUILT_IN.iter().map(Action::name)));
+            defect.help(help);
             return None;
         };
         let required =
             signature.with.fields().filter(|(_, shape)| !shape.optional()).map(|(name, _)| name.to_owned());
         let with = self.with(tree, node, &signature.with, required.collect());
         (written.with, written.output) = (signature.with, signature.output);
-        Some(Body::fixed(Kind::Do(Do { action, with }), signature.outcomes))
+        Some(Body::fixed(Kind::Do(Do { action, with, uses_code: signature.uses_code }), signature.outcomes))
     }
 
     /// The arguments for what `callee` names. Their types are checked later, with the references.

@@ -105,9 +105,10 @@ fn a_bundle_pins_all_that_was_used_custom_actions_included() {
     ]);
     assert_eq!(library.check().unwrap_err().0[0].code, Code::UnknownAction);
     let (with, output) = (Type::object([("who", Type::String)]), Type::object([("id", Type::Integer)]));
-    library
-        .actions
-        .insert("page".into(), Signature { outcomes: vec!["sent".into(), "busy".into()], with, output });
+    library.actions.insert(
+        "page".into(),
+        Signature { outcomes: vec!["sent".into(), "busy".into()], with, output, uses_code: true },
+    );
     let pinned = library.check().unwrap().bundle;
     assert_eq!(pinned.files.keys().collect::<Vec<_>>(), ["inner", "p.md", "root"]);
     let stored: Bundle = serde_json::from_value(json!(pinned)).unwrap();

@@ -94,12 +94,13 @@ fn the_reference_lists_every_defect_code_and_action() {
         assert!(page.contains(&format!("\n| `{}` |", code.as_str())), "{code:?}");
     }
     let table = page.split("### Actions").nth(1).unwrap();
-    for action in pawl_graph::Action::BUILT_IN {
+    let own =
+        pawl_graph::Action::BUILT_IN.map(|action| (action.name().to_owned(), action.signature().unwrap()));
+    for (action, signature) in own.into_iter().chain(pawl_steps::signatures()) {
         let row = table
             .lines()
-            .find(|row| row.split('|').nth(1).is_some_and(|cell| cell.contains(action.name())))
+            .find(|row| row.split('|').nth(1).is_some_and(|cell| cell.contains(&action)))
             .unwrap();
-        let signature = action.signature().unwrap();
         let fields = signature.with.fields().chain(signature.output.fields()).map(|(name, _)| name);
         for word in fields.chain(signature.outcomes.iter().map(String::as_str)) {
             assert!(row.contains(&format!("`{word}`")), "`{word}` is not in {row}");

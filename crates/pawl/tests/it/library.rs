@@ -83,7 +83,6 @@ fn the_built_in_enums_have_their_actions_outcomes() {
         names::<Mutate>,
         names::<Land>,
         names::<Apply>,
-        names::<Order>,
         names::<Done>,
         names::<Put>,
         names::<Get>,
@@ -92,6 +91,7 @@ fn the_built_in_enums_have_their_actions_outcomes() {
         enums.map(|names| names()),
         pawl_graph::Action::BUILT_IN.map(|action| action.signature().unwrap().outcomes)
     );
+    assert_eq!(names::<Order>(), pawl_steps::signatures()["order"].outcomes);
 }
 
 #[test]

@@ -1,4 +1,7 @@
 //! What `do:` names. Each action is a function from a [`Context`] to an outcome.
+//!
+//! The language has its own, such as `check` and `apply`, whose meaning the prover relies on. Any other is one file
+//! here, and one line in [`ADDED`].
 
 mod apply;
 mod check;
@@ -8,10 +11,33 @@ mod mutate;
 mod order;
 mod rows;
 
-use pawl_core::Done;
-use pawl_graph::Action;
+use std::collections::BTreeMap;
 
+use pawl_core::Done;
+use pawl_graph::{Action, Signature};
+
+use crate::demands::Code;
 use crate::{Context, Error};
+
+const ADDED: &[Definition] = &[order::ORDER];
+
+/// All that there is to know of an action.
+pub(crate) struct Definition {
+    name: &'static str,
+    signature: fn() -> Signature,
+    /// What a run must prepare for it.
+    pub(crate) needs: Code,
+    perform: fn(&Context) -> Result<Done, Error>,
+}
+
+/// The actions that pawl adds to the language's own, for the checker.
+pub fn signatures() -> BTreeMap<String, Signature> {
+    ADDED.iter().map(|action| (action.name.to_owned(), (action.signature)())).collect()
+}
+
+pub(crate) fn added(name: &str) -> Option<&'static Definition> {
+    ADDED.iter().find(|action| action.name == name)
+}
 
 pub(crate) fn perform(cx: &Context, action: &Action) -> Result<Done, Error> {
     match action {
@@ -20,9 +46,9 @@ pub(crate) fn perform(cx: &Context, action: &Action) -> Result<Done, Error> {
         Action::Measure => measure::perform(cx),
         Action::Check => check::perform(cx),
         Action::Mutate => mutate::perform(cx),
-        Action::Order => order::perform(cx),
         Action::Put => rows::put(cx),
         Action::Get => rows::get(cx),
+        Action::Custom(name) if let Some(added) = added(name) => (added.perform)(cx),
         Action::Set | Action::Custom(_) => match cx.steps.actions.get(action.name()) {
             Some(custom) => custom(cx),
             None => Err(Error::configuration(format!("this program has no action `{}`", action.name()))

@@ -6,10 +6,12 @@ use std::fmt::Write;
 use std::path::{Component, Path};
 
 use pawl_core::Done;
-use pawl_graph::Item;
+use pawl_graph::{Item, Signature, Type};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::Definition;
+use crate::demands::Code;
 use crate::text::counted;
 use crate::{Context, Error};
 
@@ -25,7 +27,19 @@ struct Arguments {
     max: Option<usize>,
 }
 
-pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
+pub(super) const ORDER: Definition = Definition { name: "order", signature, needs: Code::Named, perform };
+
+fn signature() -> Signature {
+    let lines = || Type::String.list();
+    Signature {
+        outcomes: vec!["ordered".into(), "invalid".into()],
+        with: Type::object([("steps", Type::Any.list()), ("max", Type::Integer.nullable())]),
+        output: Type::object([("defects", lines()), ("overlaps", lines()), ("text", Type::String)]),
+        uses_code: false,
+    }
+}
+
+fn perform(cx: &Context) -> Result<Done, Error> {
     let Arguments { steps, max } = cx.with()?;
     let layout = cx.setup.layout()?;
     Ok(order(&steps, max.unwrap_or(USUAL_MAX), &|path| layout.is_protected(path)))
