@@ -56,12 +56,21 @@ impl Workspace {
         survey: &Survey,
         cancel: &Cancel,
     ) -> Result<Option<Prepared>, Error> {
-        let commands: Vec<_> = self.project.parts().filter_map(|part| Some((part, part.setup()?))).collect();
+        let mut commands: Vec<_> =
+            self.project.parts().filter_map(|part| Some((part, part.setup()?))).collect();
+        if commands.iter().any(|(_, command)| command.lazy) && self.has_the_users_manifests(listing)? {
+            let is_installed = |part: &Part| {
+                survey.shares.iter().any(|share| {
+                    share.is_environment() && Path::new(&share.path).parent() == Some(part.root.as_ref())
+                })
+            };
+            commands.retain(|(part, command)| !(command.lazy && is_installed(part)));
+        }
         if commands.is_empty() {
             return Ok(None);
         }
         // A default `setup` only downloads, and has no use for an environment.
-        let installs = self.project.parts().any(|part| part.commands.get("setup").is_some());
+        let installs = commands.iter().any(|(part, _)| part.commands.get("setup").is_some());
         let shares: Vec<&Share> =
             survey.shares.iter().filter(|share| installs || !share.is_environment()).collect();
         let (all, key) = (self.folder.join("setup"), self.key(&commands, listing, &shares));
@@ -132,6 +141,19 @@ impl Workspace {
             let accepted = base.as_ref().map(|base| self.mirror.read(base, path)).transpose()?.flatten();
             let file = self.mirror.file(path, Some(entry))?;
             if file != accepted || entry.mode == Mode::Link || text_of(file.as_ref()).contains("rustc") {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Whether each manifest reads as it does in the user's folder, so that what they installed fits this tree too.
+    fn has_the_users_manifests(&self, listing: &Listing) -> Result<bool, Error> {
+        let manifests = shares::globs([MANIFESTS.to_owned()].into_iter());
+        let plain = |bytes: Vec<u8>| Vec::from_iter(bytes.into_iter().filter(|byte| *byte != b'\r'));
+        for (path, entry) in listing.iter().filter(|(path, _)| manifests.is_match(path)) {
+            let own = self.mirror.file(path, Some(entry))?.map(|file| plain(file.bytes));
+            if own != fs::read(self.repo.root().join(path)).ok().map(plain) {
                 return Ok(false);
             }
         }

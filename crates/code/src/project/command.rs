@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::Runner;
 
 /// The names that mean something to pawl. Any other is for a workflow's `run: {command: NAME}`.
-const KNOWN: [&str; 5] = ["setup", "typecheck", "lint", "test", "mutate"];
+pub(super) const KNOWN: [&str; 5] = ["setup", "typecheck", "lint", "test", "mutate"];
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_mins(20);
 
@@ -49,7 +49,10 @@ impl TryFrom<BTreeMap<String, Command>> for Commands {
                 return Err(format!("unknown command `{name}`; did you mean `{known}`?"));
             }
         }
-        Ok(Self(commands))
+        match commands.iter().find(|(name, command)| command.lazy && *name != "setup") {
+            Some((name, _)) => Err(format!("`lazy` is only for `setup`, and not for `{name}`")),
+            None => Ok(Self(commands)),
+        }
     }
 }
 
@@ -68,6 +71,9 @@ pub struct Command {
     pub resources: Vec<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub network: bool,
+    /// For `setup`: the user's own environment serves until a change alters a manifest.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub lazy: bool,
 }
 
 /// What a command runs.
@@ -93,7 +99,15 @@ impl Command {
     }
 
     fn plain(run: Line) -> Self {
-        Self { run, runner: None, env: BTreeMap::new(), timeout: None, resources: Vec::new(), network: false }
+        Self {
+            run,
+            runner: None,
+            env: BTreeMap::new(),
+            timeout: None,
+            resources: Vec::new(),
+            network: false,
+            lazy: false,
+        }
     }
 }
 
@@ -149,12 +163,15 @@ struct Written {
     timeout: Option<String>,
     resources: Vec<String>,
     network: bool,
+    lazy: bool,
 }
 
 impl TryFrom<Written> for Command {
     type Error = String;
 
-    fn try_from(Written { run, runner, env, timeout, resources, network }: Written) -> Result<Self, String> {
+    fn try_from(
+        Written { run, runner, env, timeout, resources, network, lazy }: Written,
+    ) -> Result<Self, String> {
         let run = run
             .or_else(|| runner.map(|runner| Line::Shell(runner.usual_command().into())))
             .filter(|run| !run.to_string().is_empty())
@@ -167,7 +184,7 @@ impl TryFrom<Written> for Command {
             Value::Bool(_) | Value::Number(_) => Ok((name, value.to_string())),
             Value::Null | Value::Array(_) | Value::Object(_) => Err(format!("`{name}` must be a string")),
         });
-        Ok(Self { run, runner, env: env.collect::<Result<_, _>>()?, timeout, resources, network })
+        Ok(Self { run, runner, env: env.collect::<Result<_, _>>()?, timeout, resources, network, lazy })
     }
 }
 

@@ -19,6 +19,9 @@ pub use crate::runners::Runner;
 pub use detect::{Install, Undecided};
 pub use folder::Folder;
 
+/// Where package managers put programs.
+const PROGRAMS: [&str; 2] = [".venv/bin", "node_modules/.bin"];
+
 /// The contents of `.pawl/config.yaml`, or what was detected in its place. A run pins it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -148,6 +151,28 @@ impl Part<'_> {
         if self.name.is_empty() { command.to_owned() } else { format!("{}/{command}", self.name) }
     }
 
+    /// The folders of the project's own programs, which come first on each command's `PATH`, nearest first.
+    pub fn program_folders(&self) -> impl Iterator<Item = PathBuf> {
+        Path::new(self.root).ancestors().flat_map(|folder| PROGRAMS.map(|programs| folder.join(programs)))
+    }
+
+    /// `command` as one would type it at the top of a checkout, to run it as pawl does.
+    pub fn typed(&self, command: &Command) -> String {
+        let quoted = |word: &str| Line::Argv(vec![word.into()]).to_string();
+        let runner = self.commands.get("test").and_then(Command::runner);
+        let has_none = matches!(runner, Some(Runner::Cargo | Runner::Nextest | Runner::Go));
+        let folders = self.program_folders().filter(|_| !has_none);
+        let path: String =
+            folders.map(|folder| format!("\"$PWD\"/{}:", quoted(&folder.to_string_lossy()))).collect();
+        let own = command.env.iter().map(|(name, value)| format!("{name}={}", quoted(value)));
+        let variables = Vec::from_iter(
+            (!path.is_empty()).then(|| format!("PATH={path}\"$PATH\"")).into_iter().chain(own),
+        );
+        let export = (!variables.is_empty()).then(|| format!("export {}", variables.join(" ")));
+        let enter = (!self.root.is_empty()).then(|| format!("cd {}", quoted(self.root)));
+        Vec::from_iter(export.into_iter().chain(enter).chain([command.to_string()])).join(" && ")
+    }
+
     /// Its `setup` command. Rust and Go have a default, since other commands have no network.
     pub fn setup(&self) -> Option<Command> {
         let runner = self.commands.get("test").and_then(Command::runner);
@@ -223,6 +248,19 @@ mod tests {
     }
 
     #[test]
+    fn a_typed_command_has_its_programs_variables_and_folder() {
+        let test = json!({"run": "tool", "env": {"WORDS": "a b"}});
+        let project = read(json!({"parts": {"web": {"root": "web", "commands": {"test": test}}}})).unwrap();
+        let (web, test) = project.command("web/test").unwrap();
+        let top = tempfile::Builder::new().prefix("a b").tempdir().unwrap();
+        let make =
+            "mkdir -p web .venv/bin; echo 'echo $WORDS ${PWD##*/}' > .venv/bin/tool; chmod +x .venv/bin/tool";
+        let script = format!("{make}; {}", web.typed(test));
+        let ran = std::process::Command::new("sh").args(["-c", &script]).current_dir(&top).output().unwrap();
+        assert_eq!(ran.stdout, b"a b web\n", "{ran:?}");
+    }
+
+    #[test]
     fn mistakes_are_named() {
         for (file, expected) in [
             (json!({"commands": {"tests": "pytest"}}), "did you mean `test`"),
@@ -231,6 +269,7 @@ mod tests {
             (json!({"commands": {"test": {"timeout": "1m"}}}), "needs `run`"),
             (json!({"commands": {"test": {"run": "x", "timeout": "soon"}}}), "such as `90s`"),
             (json!({"commands": {"lint": []}}), "needs `run`"),
+            (json!({"commands": {"lint": {"run": "x", "lazy": true}}}), "only for `setup`"),
             (json!({"protect": ["a["]}), "unclosed character class"),
             (json!({"share": ["../secrets"]}), "relative to the repository"),
             (json!({"sandbox": {"read": ["data"]}}), "must be absolute"),

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::Project;
+use super::command::KNOWN;
 
 const HEAD: &str = "# How pawl checks this project. `pawl init` tries these commands again.\n";
 
@@ -23,7 +24,10 @@ impl Project {
 }
 
 fn block(map: &Map<String, Value>, indent: &str, text: &mut String) {
-    for (key, value) in map {
+    let mut entries = Vec::from_iter(map);
+    // Commands stand in the order in which they run.
+    entries.sort_by_key(|(key, _)| KNOWN.iter().position(|known| known == key));
+    for (key, value) in entries {
         *text += &format!("{indent}{}:", scalar(key));
         // A command with nothing but `run` has a short form.
         match value

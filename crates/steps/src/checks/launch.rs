@@ -31,9 +31,7 @@ impl<'a> Launch<'a> {
 
     /// The process for `line`, with the project's own tools first on its `PATH`.
     pub(crate) fn process(&self, line: &Line) -> Process {
-        let root = self.jail.cwd().join(self.part.root);
-        let folders = root.ancestors().take_while(|folder| folder.starts_with(self.jail.cwd()));
-        let own = folders.flat_map(|folder| [".venv/bin", "node_modules/.bin"].map(|bin| folder.join(bin)));
+        let own = self.part.program_folders().map(|folder| self.jail.cwd().join(folder));
         let path =
             Vec::from_iter(own.map(|folder| folder.display().to_string()).chain([self.jail.search_path()]));
         let mut process =

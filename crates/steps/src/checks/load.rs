@@ -75,7 +75,10 @@ pub(crate) fn project(repo: &Repo, workflow: &Workflow) -> Result<(Project, Vec<
     }
     let commands = project.parts().flat_map(|part| {
         let place = if part.root.is_empty() { String::new() } else { format!(" in {}", part.root) };
-        part.commands.iter().map(move |(_, command)| format!("`{command}`{place}"))
+        part.commands
+            .iter()
+            .filter(|(_, command)| !command.lazy)
+            .map(move |(_, command)| format!("`{command}`{place}"))
     });
     let note =
         format!("Using {}, as found; `pawl init` writes that down", Vec::from_iter(commands).join(", "));
@@ -84,7 +87,8 @@ pub(crate) fn project(repo: &Repo, workflow: &Workflow) -> Result<(Project, Vec<
 
 pub(super) fn no_runner() -> Error {
     Error::configuration("no test runner was found in this project").with_hint(format!(
-        "Name one in {}, as in `commands: {{test: {{runner: pytest}}}}`, or give a `run` that writes JUnit to $PAWL_JUNIT",
+        "Name one in {}, as in `commands: {{setup: npm ci, test: {{runner: jest}}}}`. The runners are pytest, cargo, \
+         nextest, vitest, jest, node, bun and go. For any other, give a `test` command that writes JUnit to $PAWL_JUNIT",
         Project::FILE
     ))
 }

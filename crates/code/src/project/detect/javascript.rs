@@ -1,0 +1,115 @@
+//! Finds how a JavaScript or TypeScript project is installed, linted and tested.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::{Found, Place, Undecided, setup, tested_by};
+use crate::project::{Folder, Line, Runner};
+
+/// Each lock file, and the package manager that writes it.
+const MANAGERS: [(&str, &str); 6] = [
+    ("pnpm-lock.yaml", "pnpm"),
+    ("bun.lock", "bun"),
+    ("bun.lockb", "bun"),
+    ("yarn.lock", "yarn"),
+    ("package-lock.json", "npm"),
+    ("npm-shrinkwrap.json", "npm"),
+];
+
+/// The modules by which a test names its runner.
+const MODULES: [(&str, Runner); 4] = [
+    ("vitest", Runner::Vitest),
+    ("@jest/globals", Runner::Jest),
+    ("bun:test", Runner::Bun),
+    ("node:test", Runner::Node),
+];
+
+/// How many test files are read for their imports.
+const SAMPLE: usize = 20;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Package {
+    scripts: BTreeMap<String, String>,
+    dependencies: BTreeMap<String, String>,
+    dev_dependencies: BTreeMap<String, String>,
+    workspaces: Option<serde_json::Value>,
+}
+
+pub(super) fn find(place: &Place) -> Result<Found, Undecided> {
+    let folder = &place.folder;
+    let package: Package = serde_json::from_str(&folder.read("package.json")).unwrap_or_default();
+    let locked = MANAGERS.into_iter().find(|(lock, _)| folder.has(lock)).map(|(_, manager)| manager);
+    let manager = locked.unwrap_or("npm");
+    let depends =
+        |name: &str| package.dependencies.contains_key(name) || package.dev_dependencies.contains_key(name);
+    let workspace = package.workspaces.is_some() || folder.has("pnpm-workspace.yaml");
+    let script = package.scripts.get("test").filter(|script| !script.contains("no test specified"));
+    let named =
+        script.and_then(|script| Some((Runner::named_in(&Line::Shell(script.clone()).words())?, script)));
+    let usual = |runner: Runner| tested_by(runner, runner.usual_command());
+    let mut found = match (named, depends("vitest"), depends("jest")) {
+        (Some((runner, _)), ..) if package.scripts.contains_key("pretest") => {
+            tested_by(runner, &format!("{manager} run test"))
+        }
+        (Some((runner, script)), ..) => tested_by(runner, script),
+        // The script hands over to the members.
+        (None, ..) if script.is_some() && workspace => Found::new(),
+        (None, true, true) => return Err(Undecided::new(place.root, [Runner::Vitest, Runner::Jest])),
+        (None, true, false) => usual(Runner::Vitest),
+        (None, false, true) => usual(Runner::Jest),
+        (None, ..) if workspace => Found::new(),
+        (None, ..) if script.is_none() && manager == "bun" => usual(Runner::Bun),
+        (None, ..) => imported(folder).map(usual).unwrap_or_default(),
+    };
+    if found.is_empty() && !workspace {
+        return Ok(found);
+    }
+    let is_installed = folder.path("node_modules").exists();
+    let is_global = ["vitest", "jest"].into_iter().any(|name| depends(name) && (place.has_program)(name));
+    let needs_packages = !package.dependencies.is_empty() || !package.dev_dependencies.is_empty();
+    let installer = match locked {
+        // It would stop to ask before it replaces packages that came from another store.
+        Some("pnpm") => Some("pnpm install --config.confirmModulesPurge=false".into()),
+        Some(manager) => Some(format!("{manager} install")),
+        None if place.is_member => None,
+        None => {
+            (needs_packages && (is_installed || !is_global)).then(|| "npm install --no-package-lock".into())
+        }
+    };
+    found.extend(installer.map(|line| setup(&line, is_installed)));
+    for (name, script) in [("lint", "lint"), ("typecheck", "type-check"), ("typecheck", "typecheck")] {
+        if package.scripts.contains_key(script) {
+            found.insert(name.into(), format!("{manager} run {script}").as_str().into());
+        }
+    }
+    if is_plug_and_play(folder) {
+        // Its loader holds paths into a cache in the user's home, which the sandbox hides.
+        let linker = ("YARN_NODE_LINKER".to_owned(), "node-modules".to_owned());
+        found.values_mut().for_each(|command| command.env.extend([linker.clone()]));
+        found.entry("setup".into()).and_modify(|setup| setup.lazy = false);
+    }
+    Ok(found)
+}
+
+/// Whether Yarn 2 or later installs its packages without a `node_modules`, as it does by default.
+fn is_plug_and_play(folder: &Folder) -> bool {
+    let settings = folder.read(".yarnrc.yml");
+    let linker = settings.lines().find_map(|line| line.strip_prefix("nodeLinker:"));
+    folder.read("yarn.lock").contains("\n__metadata:")
+        && linker.is_none_or(|linker| !linker.contains("node-modules") && !linker.contains("pnpm"))
+}
+
+/// The runner that the tests import. A `test` script may hide it inside a tool of its own.
+fn imported(folder: &Folder) -> Option<Runner> {
+    let is_test = |file: &&str| {
+        [".test.", ".spec.", "__tests__/"].iter().any(|mark| file.contains(mark)) || file.starts_with("test/")
+    };
+    folder.files().filter(is_test).take(SAMPLE).find_map(|file| {
+        let text = folder.read(file);
+        let quotes =
+            |module: &str| ['"', '\''].iter().any(|quote| text.contains(&format!("{quote}{module}{quote}")));
+        MODULES.into_iter().find(|(module, _)| quotes(module)).map(|(_, runner)| runner)
+    })
+}
