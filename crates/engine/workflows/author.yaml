@@ -41,6 +41,7 @@ nodes:
   sign-off:
     gate: |
       {{ nodes.write.output.summary ?? "" }}
+      Destination: {{ inputs.to }}
 
       Apply this change?
     answers: [approve, revise, reject]

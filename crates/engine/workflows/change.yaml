@@ -48,7 +48,9 @@ nodes:
     output: {findings: [string]}
     next: {approve: sign-off, changes: {back: implement}}
   sign-off:
-    gate: Apply this change?
+    gate: |
+      Apply this change?
+      Destination: {{ inputs.to }}
     answers: [approve, revise, reject]
     next: {approve: apply, revise: {back: implement}, reject: end.rejected}
   apply:

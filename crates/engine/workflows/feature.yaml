@@ -18,7 +18,7 @@ nodes:
     next: {found: plan, missing: end.no-such-roadmap}
   research:
     agent: |
-      Study this repository for the planner of this feature. Change nothing.
+      Study this repository for those who will plan and build this feature. Change nothing.
 
       <request>
       {{ inputs.request ?? "" }}
@@ -27,7 +27,7 @@ nodes:
       {{ inputs.design }}
       </design>
 
-      In `notes`, give what the planner needs and no more: the files and symbols involved, what already exists, how such code is written and tested here, and what could go wrong.
+      In `notes`, give what they need and no more: the files and symbols involved, what already exists, how such code is written and tested here, and what could go wrong.
       Give paths, and mark what you only suppose.
     role: planner
     output: {notes: string}
@@ -60,6 +60,9 @@ nodes:
         {{ nodes.plan.output.request }}
         {{ nodes.plan.output.design }}
         </feature>
+        <notes>
+        {{ nodes.research.output.notes ?? "" }}
+        </notes>
       thorough: "{{ inputs.thorough }}"
     next: {done: check, incomplete: block, invalid: block}
   check:
@@ -90,7 +93,9 @@ nodes:
     output: {findings: [string]}
     next: {approve: sign-off, changes: repair}
   sign-off:
-    gate: Apply this change?
+    gate: |
+      Apply this change?
+      Destination: {{ inputs.to }}
     answers: [approve, revise, reject]
     next: {approve: apply, revise: repair, reject: end.rejected}
   repair:

@@ -14,7 +14,9 @@ nodes:
     rounds: 5
     next: {accepted: sign-off, rejected: end.rejected}
   sign-off:
-    gate: Apply this change?
+    gate: |
+      Apply this change?
+      Destination: {{ inputs.to }}
     answers: [approve, revise, reject]
     next: {approve: apply, revise: {back: task}, reject: end.rejected}
   apply:

@@ -1,7 +1,7 @@
 name: review
 description: Check a branch, given by --head, and review it from several angles. It changes nothing.
 inputs:
-  request: {type: string, default: "Not stated.", description: What the branch is meant to do.}
+  request: {type: string, default: "", description: What the branch is meant to do.}
   angles:
     type: [{id: string, focus: string}]
     description: One reviewer for each.

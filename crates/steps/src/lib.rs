@@ -45,4 +45,4 @@ pub use secrets::Secrets;
 pub use setup::Setup;
 pub use sharing::Sharing;
 pub use steps::{Folders, Steps};
-pub use text::counted;
+pub use text::{counted, outline};

@@ -29,7 +29,7 @@ fn a_refusal_keeps_nothing_and_the_next_attempt_starts_from_the_rest_of_the_draf
     So do not add, change or remove a test, or any setting that decides how tests and checks run.
 
     The project's checks:
-    - test: `pytest`
+    - test: `export PATH="$PWD"/.venv/bin:"$PWD"/node_modules/.bin:"$PATH" PYTHONPATH=. && pytest`
 
     Work in the current folder, and leave no scratch files in it. Do not commit: pawl does.
 
