@@ -114,7 +114,7 @@ impl Engine {
         let Request { workflow: checked, inputs, mut options, budget, answers, who, fork_of, operation } =
             request;
         let workflow = checked.workflow;
-        let hint = || format!("`pawl workflows` shows the inputs of `{}`", workflow.name);
+        let hint = || format!("`pawl workflows {}` shows its inputs", workflow.name);
         let mut inputs =
             Value::from(workflow.bind_inputs(inputs).map_err(|cause| Error::usage(cause, hint()))?);
         for (name, input) in inputs.as_object().into_iter().flatten() {

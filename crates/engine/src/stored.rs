@@ -187,7 +187,7 @@ impl Loaded {
             id: self.row.id.clone(),
             job: self.pins.job.clone(),
             workflow: self.run.workflow().name.clone(),
-            title: request.trim_start().chars().take_while(|c| !matches!(c, '\n' | '\r')).take(100).collect(),
+            title: crate::words::brief(request, 100),
             status,
             end: self.run.ending().map(|ending| ending.end.name().into()),
             branch: self.branch.clone(),

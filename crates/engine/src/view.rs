@@ -164,14 +164,15 @@ pub struct WaitView {
 }
 
 impl WaitView {
-    /// The evidence that speaks of the code as it now is. Of a command that ran twice, the latest receipt counts.
+    /// The evidence that speaks of the code as it now is. Of a command that ran twice the latest receipt
+    /// counts, and a review that says the same twice is given once.
     pub fn current_evidence(&self) -> impl Iterator<Item = &Record> {
         let is_current =
             |record: &&Record| self.scope.as_ref().is_some_and(|scope| scope.head.tree == *record.tree());
         let current: Vec<_> = self.evidence.iter().filter(is_current).collect();
         let same_command = |a: &Record, b: &Record| matches!((a, b), (Record::Receipt(a), Record::Receipt(b)) if a.name == b.name && a.purpose == b.purpose);
         let is_latest = move |&(place, record): &(usize, &Record)| {
-            !current[place + 1..].iter().any(|later| same_command(record, later))
+            !current[place + 1..].iter().any(|later| *later == record || same_command(record, later))
         };
         self.evidence.iter().filter(is_current).enumerate().filter(is_latest).map(|(_, record)| record)
     }

@@ -4,9 +4,10 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use pawl_core::{Done, Fault, Path, Then, Time, Verdict, WaitKind, What};
-pub use pawl_steps::counted as count;
+pub use pawl_steps::{counted as count, outline};
+use serde_json::{Map, Value};
 
-use crate::{NodeView, RunSummary, Status};
+use crate::{NodeView, RunSummary, RunView, Status, WaitView};
 
 /// The outcomes of the built-in actions and workflows that set a run back. Any other reads as progress.
 const SETBACKS: &str = "failed broken flaky green indeterminate survived conflict moved invalid incomplete \
@@ -138,6 +139,37 @@ pub fn question(words: &str) -> (&str, &str) {
     let closing = words.rsplit_once('\n').filter(|_| words.ends_with('?')).map(|(rest, last)| (last, rest));
     let (main, rest) = closing.or(words.split_once('\n')).unwrap_or((words, ""));
     (main.trim(), rest.trim_matches('\n'))
+}
+
+/// What an answer to a block does. A gate's answers mean what its workflow makes of them.
+pub fn meaning(wait: &WaitView, answer: &str) -> Option<String> {
+    let is_item = wait.node.as_str().contains('[');
+    let words = match answer.split_once(':').unwrap_or((answer, "")) {
+        _ if wait.kind == WaitKind::Gate => return None,
+        ("retry", _) => "try once more".into(),
+        ("back", head) => format!("go back to {head} for another round"),
+        ("override", decision) => format!("decide `{decision}` in the model's place"),
+        ("skip", _) if is_item => "drop this item and those that need it, and keep the others".into(),
+        ("skip", _) => "go on without it".into(),
+        ("abandon", _) => format!("give up this {}", if is_item { "item" } else { "run" }),
+        _ => return None,
+    };
+    Some(words)
+}
+
+/// What each reviewer found, in a run that is over and applied nothing. No gate may have shown it.
+pub fn findings(view: &RunView) -> Map<String, Value> {
+    let is_all_there_is = view.summary.status == Status::Ended && view.summary.branch.is_none();
+    let found = view.nodes.iter().filter(|_| is_all_there_is).filter_map(|node| {
+        let findings = node.output.get("findings")?.as_array().filter(|findings| !findings.is_empty())?;
+        Some((node.path.to_string(), findings.clone().into()))
+    });
+    found.collect()
+}
+
+/// The name of the folder that a run works on, or nothing.
+pub fn project(run: &RunSummary) -> &str {
+    run.repository.as_deref().and_then(|root| root.rsplit('/').next()).unwrap_or_default()
 }
 
 /// The time between two moments, in at most two units.

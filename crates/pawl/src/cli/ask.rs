@@ -1,10 +1,13 @@
 //! Puts a wait to the person at the terminal.
 
-use inquire::{InquireError, Select};
+use inquire::InquireError;
 use pawl_core::WaitKind;
+use pawl_engine::words::meaning;
 use pawl_engine::{Engine, Reply, WaitView, Which};
 use serde_json::{Map, Value};
 
+use super::follow::interrupt;
+use super::menu::{Menu, Picked};
 use super::text::{Text, bad};
 use super::{Out, screen};
 
@@ -12,30 +15,35 @@ use super::{Out, screen};
 const DIFF: &str = "(show the diff)";
 const LATER: &str = "(decide later)";
 
-/// Asks until the wait is answered. An error means that the person left it, by Ctrl-C or otherwise.
-pub(crate) fn ask(engine: &Engine, run: &str, wait: &WaitView, out: &Out) -> Result<(), InquireError> {
+/// Asks until the wait is over, here or elsewhere, or the person leaves it. Ctrl-C parks the run.
+pub(crate) fn ask(engine: &Engine, run: &str, wait: &WaitView, out: &Out) {
     screen::briefing(engine, run, wait).into_iter().for_each(|line| out.warn(line));
     let diff = screen::change(engine, run, wait).unwrap_or_default();
-    loop {
-        let extras = [DIFF, LATER].into_iter().skip(usize::from(diff.files.is_empty()));
-        let choices: Vec<_> = wait.answers.iter().map(String::as_str).chain(extras).collect();
-        // Keys typed while the run was working must not approve it, so the cursor starts on no answer.
-        let select = Select::new("Your answer:", choices).with_starting_cursor(wait.answers.len());
-        match select
-            .with_page_size(12)
-            .with_help_message("↑↓ or type to choose, enter to confirm")
-            .prompt()?
-        {
-            LATER => return Err(InquireError::OperationCanceled),
+    let answers =
+        wait.answers.iter().map(|answer| (answer.as_str(), meaning(wait, answer).unwrap_or_default()));
+    let extras = [DIFF, LATER].into_iter().skip(usize::from(diff.files.is_empty()));
+    let choices: Vec<_> = answers.chain(extras.map(|extra| (extra, String::new()))).collect();
+    let stands = || {
+        !interrupt().is_cancelled()
+            && engine.show(run).is_ok_and(|view| view.waits.iter().any(|open| open.id == wait.id))
+    };
+    while stands() {
+        // The cursor starts on no answer, so that a stray Enter approves nothing.
+        let choice = match Menu::new(&choices, wait.answers.len()).ask(stands) {
+            Ok(Picked::Choice(place)) => choices[place].0,
+            Ok(Picked::Interrupted) => return interrupt().cancel(),
+            Ok(Picked::Left) | Err(_) => return,
+        };
+        match choice {
+            LATER => return,
             DIFF => screen::patch(&diff).for_each(|line| out.warn(line)),
-            choice => match engine.answer(run, reply(wait, choice)?) {
-                Ok(_) => return Ok(()),
-                Err(error) => {
-                    out.warn(bad("error") + ": " + error.to_string());
-                    if !engine.show(run).is_ok_and(|view| view.waits.iter().any(|open| open.id == wait.id)) {
-                        return Ok(());
-                    }
-                }
+            _ => match reply(wait, choice).map(|reply| engine.answer(run, reply)) {
+                Ok(Ok(_)) => return,
+                Ok(Err(error)) => out.warn(bad("error") + ": " + error.to_string()),
+                // Escape goes back to the choices.
+                Err(InquireError::OperationCanceled) => {}
+                Err(InquireError::OperationInterrupted) => return interrupt().cancel(),
+                Err(_) => return,
             },
         }
     }
@@ -48,8 +56,9 @@ fn reply(wait: &WaitView, choice: &str) -> Result<Reply, InquireError> {
         output.insert(name.clone(), field(wait, name, &typed));
     }
     let needs_no_reason = choice == "abandon" || (wait.kind == WaitKind::Gate && wait.answers[0] == choice);
+    let question = Text::from(format!("{choice}, with the comment:")).to_string();
     let comment =
-        inquire::Text::new("Comment:").with_help_message("optional; the models that run next will read it");
+        inquire::Text::new(&question).with_help_message("optional; the models that run next will read it");
     let comment = if needs_no_reason { None } else { Some(comment.prompt()?) };
     Ok(Reply { to: Which::Wait(wait.id), comment, output, ..Reply::new(choice) })
 }

@@ -6,7 +6,6 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::thread;
 
-use inquire::InquireError;
 use pawl_core::{WaitId, What};
 use pawl_engine::{Cancel, Engine, Status, Update};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -95,8 +94,6 @@ fn ask_new_waits(engine: &Engine, run: &str, out: &Out, asked: &mut BTreeSet<Wai
         && let Some(wait) =
             engine.show(run).ok().and_then(|view| view.waits.into_iter().find(|wait| asked.insert(wait.id)))
     {
-        if let Err(InquireError::OperationInterrupted) = ask::ask(engine, run, &wait, out) {
-            interrupt().cancel();
-        }
+        ask::ask(engine, run, &wait, out);
     }
 }

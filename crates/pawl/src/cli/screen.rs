@@ -1,10 +1,9 @@
 //! A run on one screen: where it is, why, what it cost and what to type next.
 
 use pawl_core::{NodeStatus, Path, WaitKind};
-use pawl_engine::words::{Told, Tone, count, span};
+use pawl_engine::words::{Told, Tone, count, findings, meaning, outline, question, span};
 use pawl_engine::{Diff, Engine, FileDiff, Line, NodeView, RunSummary, RunView, Status, WaitView, now};
 use pawl_evidence::{Purpose, Record};
-use serde_json::Value;
 
 use super::Exit;
 use super::row::Rows;
@@ -86,10 +85,10 @@ pub(crate) fn change(engine: &Engine, run: &str, wait: &WaitView) -> Result<Diff
 /// A wait's question, and all that a person needs in order to answer it.
 pub(crate) fn briefing(engine: &Engine, run: &str, wait: &WaitView) -> Vec<Text> {
     let blocked = if wait.kind == WaitKind::Block { " is blocked" } else { "" };
-    let mut lines = vec![
-        Text::default(),
-        caution("? ") + bold(format!("{}{blocked}: ", wait.node)) + indented(&wait.reason, 2),
-    ];
+    let (question, detail) = question(&wait.reason);
+    let mut lines =
+        vec![Text::default(), caution("? ") + bold(format!("{}{blocked}: ", wait.node)) + question];
+    lines.extend((!detail.is_empty()).then(|| Text::from("  ") + indented(detail, 2)));
     if wait.kind == WaitKind::Gate {
         match change(engine, run, wait) {
             Ok(diff) => lines.extend(changed_files(&diff.files)),
@@ -157,6 +156,8 @@ pub(crate) fn next_steps(engine: &Engine, view: &RunView, all: bool) -> Vec<Text
         lines.push(
             Text::from("  ") + command(format!("pawl answer {id} ANSWER --wait {}", wait.id)) + choices,
         );
+        let explained = |answer: &String| Some(dim(format!("    {answer}: {}", meaning(wait, answer)?)));
+        lines.extend(wait.answers.iter().filter_map(explained));
     }
     if !all && view.waits.len() > WAITS {
         let more = count(view.waits.len() - WAITS, "more wait");
@@ -188,36 +189,13 @@ fn git_in(run: &RunSummary) -> String {
         .map_or("git".into(), |root| format!("git -C {root}"))
 }
 
-/// What an accepted run's `output` says, beyond its branch.
+/// What a run's `output` says beyond its branch, and what its reviewers found.
 pub(crate) fn output(view: &RunView) -> Option<Text> {
-    let mut fields = view.output.as_object()?.clone();
+    let mut fields = view.output.as_object().cloned().unwrap_or_default();
+    fields.extend(findings(view));
     fields.retain(|_, value| value.as_str().is_none_or(|text| Some(text) != view.summary.branch.as_deref()));
     let text = outline(&fields.into());
     (!text.is_empty()).then(|| format!("  {}", indented(&text, 2)).into())
-}
-
-/// Any JSON as indented lines, less what is empty.
-fn outline(value: &Value) -> String {
-    let lines: Vec<_> = match value {
-        Value::Null => return String::new(),
-        Value::String(text) => return text.trim().into(),
-        Value::Bool(_) | Value::Number(_) => return value.to_string(),
-        Value::Array(values) => values
-            .iter()
-            .map(outline)
-            .filter(|text| !text.is_empty())
-            .map(|text| indented(&format!("- {text}"), 2))
-            .collect(),
-        Value::Object(fields) => {
-            let fields = fields.iter().map(|(name, value)| (name, outline(value), value.is_array()));
-            let field = |(name, text, is_list): (&String, String, bool)| {
-                let gap = if is_list || text.contains('\n') { '\n' } else { ' ' };
-                indented(&format!("{name}:{gap}{text}"), 2)
-            };
-            fields.filter(|(_, text, _)| !text.is_empty()).map(field).collect()
-        }
-    };
-    lines.join("\n")
 }
 
 /// `text` with every line but the first indented.

@@ -92,6 +92,21 @@ fn a_defective_plan_goes_back_with_each_defect_named_and_a_stored_one_is_deliver
 }
 
 #[test]
+fn a_step_is_given_the_research_and_its_reviewer_the_test_for_each_obligation() {
+    let (world, mut script) = (project(), delivers_bye());
+    script["research"] = json!({"output": {"notes": "Words are kept one to a line."}});
+    script["decompose"] = json!({"output": {"summary": "", "steps": [step("bye", &[], "words")]}});
+    script["slices"] = json!({"output": {"findings": []}});
+    let arguments = ["feature", "Say bye", "--input", "to=pr", "--answer", "plan-approval=approve"];
+    run(&world, &arguments, &script).exits(3).says("Destination: pr");
+
+    let prompt = |node| world.pawl(&["artifacts", "last", node, "prompt"]).exits(0);
+    prompt("write-test").says("Words are kept one to a line.");
+    prompt("tasks[bye]/task/review").says(r#""test":"bye.sh""#);
+    assert_eq!(world.pawl(&["show", "last"]).stdout.matches("review: approve").count(), 1);
+}
+
+#[test]
 fn plan_needs_no_repository() {
     let script = json!({"research": {"output": {"notes": "None."}}, "plan": {"output": {"plan": "Begin."}}});
     let planned = run(&World::new(), &["plan", "Move house", "--answer", "plan-approval=approve"], &script);
@@ -117,6 +132,7 @@ fn review_keeps_only_a_finding_that_quotes_the_branch_s_diff() {
     let found =
         reviewed["nodes"].as_array().unwrap().iter().find(|node| node["path"] == "review[correctness]");
     assert_eq!((&found.unwrap()["attempt"], &found.unwrap()["output"]), (&json!(2), &finds("teh end")));
+    world.pawl(&["show", "last"]).says("review[correctness]:").says("problem: It is misspelt.");
 }
 
 #[test]

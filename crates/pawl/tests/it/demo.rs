@@ -70,3 +70,12 @@ fn the_demo_leaves_a_folder_in_use_alone() {
     world.pawl(&["demo", "."]).exits(2).says("is not empty");
     assert_eq!(fs::read_dir(world.project()).unwrap().count(), 1);
 }
+
+#[test]
+fn a_demo_that_cannot_start_leaves_nothing_behind() {
+    let world = World::new();
+    for folder in ["new", "."] {
+        world.pawl(&["demo", folder, "--model", "codex"]).exits(2).says("codex");
+        assert_eq!(fs::read_dir(world.project()).unwrap().count(), 0);
+    }
+}

@@ -33,6 +33,7 @@ mod server;
 mod staged;
 mod symbols;
 mod team;
+mod terminal;
 mod usage;
 mod workflows;
 mod world;

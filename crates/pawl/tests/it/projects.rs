@@ -35,8 +35,8 @@ fn init_writes_a_file_that_reads_back_and_keeps_one_that_is_there() {
       web:
         root: web
         commands:
-          lint: pnpm run lint
           setup: pnpm install --config.confirmModulesPurge=false
+          lint: pnpm run lint
           test:
             run: "vitest --dir 'a: #b'"
             runner: vitest
@@ -144,4 +144,32 @@ fn doctor_says_what_is_in_force_and_what_is_missing() {
     assert_eq!(report["sandbox"], "landlock");
     world.write(".pawl/config.yaml", "commands: {test: no-such-runner --all}");
     world.pawl(&["doctor"]).exits(1).says("not installed: no-such-runner");
+}
+
+#[test]
+fn init_names_what_already_fails_and_runs_a_passing_lint_once() {
+    let config = "commands: {lint: touch linted, test: sh junit.sh}";
+    let world = shell_project(&[("tests/old.sh", "false"), (".pawl/config.yaml", config)]);
+    world.pawl(&["init"]).exits(0).says("already failing").says("old");
+    assert!(!world.project().join("linted").exists());
+    world.write(".pawl/config.yaml", "commands: {test: no-such-runner}");
+    world.pawl(&["init"]).exits(1).says("`setup: npm ci`");
+}
+
+#[test]
+fn a_lazy_setup_runs_only_once_a_manifest_changes_or_nothing_is_installed() {
+    let config =
+        "commands: {setup: {run: mkdir -p node_modules && echo fresh > node_modules/by, lazy: true}}";
+    let flow = "name: look\nstart: before\nnodes:
+  before: {run: cat node_modules/by, next: edit}
+  edit: {run: echo 1 > package.json, writes: code, next: after}
+  after: {run: cat node_modules/by, next: end.accepted}
+output: {by: nodes.before.output.stdout + nodes.after.output.stdout}";
+    let files = [(".gitignore", "node_modules"), ("package.json", "{}\n"), (".pawl/config.yaml", config)];
+    let world = World::repository(&[&files[..], &[(".pawl/workflows/look.yaml", flow)]].concat());
+    let installed_by = || world.pawl(&["run", "look", "--json"]).exits(0).json()["output"]["by"].clone();
+    assert_eq!(installed_by(), "fresh\nfresh\n");
+    world.write("node_modules/by", "user\n");
+    world.write("package.json", "{}\r\n");
+    assert_eq!(installed_by(), "user\nfresh\n");
 }

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use crate::world::World;
+use crate::world::{Ran, World};
 
 const ASK: &str = "
 name: ask
@@ -52,7 +52,7 @@ fn bad_input_names_its_cause_and_starts_no_run() {
     let world = asking();
     world.write("huge.md", &"\u{e9}".repeat(9 << 20));
     let cases: [(&[&str], &str); 7] = [
-        (&[], "`request` (string) is missing"),
+        (&[], "Say what you want done: pawl run ask"),
         (&[" "], "the request is empty"),
         (&["x", "--input", "copeis=2"], "did you mean `copies`"),
         (&["x", "--input", "request=y"], "given twice"),
@@ -64,6 +64,11 @@ fn bad_input_names_its_cause_and_starts_no_run() {
         world.pawl(&[&["run", "ask"], arguments].concat()).exits(2).says(cause);
     }
     assert_eq!(world.pawl(&["runs", "--json"]).exits(0).json(), json!([]));
+    world
+        .pawl(&["workflows", "ask"])
+        .exits(0)
+        .says("request  string; required")
+        .says("copies  integer; default 1");
 }
 
 #[test]
@@ -97,4 +102,26 @@ fn terminal_escapes_stay_text_in_every_command() {
     world.pawl(&["show", "last"]).says(r"\u{1b}[2Jwiped");
     // A patch in a pipe must apply, so there it is exact.
     world.pawl(&["diff", "last"]).says("+\u{1b}[2Jwiped");
+}
+
+#[test]
+fn last_is_the_newest_run_of_this_repository_and_a_list_names_each_project() {
+    let world = World::repository(&[(
+        ".pawl/workflows/ask.yaml",
+        &ASK.replace("start: choose\nnodes:", "start: look\nnodes:\n  look: {run: ls, next: choose}"),
+    )]);
+    world.git(&["clone", "--quiet", ".", "../other"]);
+    let pawl_in = |folder: &str, arguments: &[&str]| {
+        Ran::from(world.pawl_command(arguments).current_dir(world.path(folder)))
+    };
+    let start =
+        |folder, request| pawl_in(folder, &["run", "ask", request, "--json"]).exits(3).json()["id"].clone();
+    let long = "word ".repeat(30);
+    let (own, other) = (start("project", "Mine"), start("other", &long));
+
+    assert_eq!(pawl_in("project", &["cancel", "last", "--json"]).exits(0).json()["id"], own);
+    let newest = pawl_in("home", &["show", "last", "--json"]).exits(0).json();
+    assert_eq!((&newest["id"], &newest["status"]), (&other, &json!("waiting")));
+    assert!(newest["title"].as_str().unwrap().ends_with('…'));
+    world.pawl(&["runs"]).says("  other    ask").says("  project  ask");
 }

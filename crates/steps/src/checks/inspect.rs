@@ -33,7 +33,8 @@ pub struct Trial {
     pub name: String,
     pub command: String,
     pub inside: Side,
-    pub outside: Side,
+    /// None for a lint or type check that passed inside, which leaves nothing to find.
+    pub outside: Option<Side>,
     pub differences: Vec<Difference>,
 }
 
@@ -42,6 +43,8 @@ pub struct Trial {
 pub struct Side {
     pub passed: bool,
     pub counts: Option<Counts>,
+    /// The first few tests that failed, and how many more did.
+    pub failing: String,
     /// Why there is no result to work from.
     pub fault: Option<String>,
     pub hint: Option<String>,
@@ -131,7 +134,11 @@ impl Steps {
         for part in project.parts() {
             for name in CHECKS.into_iter().filter(|name| part.commands.get(name).is_some()) {
                 let mut trial = bench.trial(&scope.base, part, name)?;
-                let faults = trial.inside.fault.iter_mut().chain(&mut trial.outside.fault);
+                let faults = trial
+                    .inside
+                    .fault
+                    .iter_mut()
+                    .chain(trial.outside.iter_mut().flat_map(|side| &mut side.fault));
                 faults
                     .chain(trial.differences.iter_mut().map(|it| &mut it.message))
                     .for_each(|text| secrets.redact_in_place(text));
@@ -149,13 +156,21 @@ impl Bench<'_> {
             // It would fail for every command, and has no counterpart outside.
             baseline::usable(part, name, ran)?;
         }
-        let (inside, within) = side(part, name, within)?;
+        let (mut inside, within) = side(part, name, within)?;
         if inside.passed {
             // It is the baseline of a run that starts from these files.
             self.keep(rev, part, name, &within)?;
         }
+        let (label, command) =
+            (part.label(name), part.commands.get(name).map(ToString::to_string).unwrap_or_default());
+        if inside.passed && name != "test" {
+            return Ok(Trial { name: label, command, inside, outside: None, differences: Vec::new() });
+        }
+        if inside.fault.is_some() && self.workspace.project.parts().all(|part| part.setup().is_none()) {
+            let advice = "If it lacks packages, add a command that installs them, such as `setup: npm ci` or `setup: uv sync`";
+            inside.hint = Some(inside.hint.map_or(advice.into(), |hint| format!("{hint}. {advice}")));
+        }
         let (outside, without) = side(part, name, self.run_outside(part, name))?;
-        let label = part.label(name);
         let mut lost = Vec::new();
         if inside.fault.is_some() && outside.fault.is_none()
             || name != "test" && outside.passed && !inside.passed
@@ -189,8 +204,13 @@ impl Bench<'_> {
             };
             differences.entry(fix.clone()).or_insert_with(new).tests.push(test);
         }
-        let command = part.commands.get(name).map(ToString::to_string).unwrap_or_default();
-        Ok(Trial { name: label, command, inside, outside, differences: differences.into_values().collect() })
+        Ok(Trial {
+            name: label,
+            command,
+            inside,
+            outside: Some(outside),
+            differences: differences.into_values().collect(),
+        })
     }
 
     fn run_outside(&self, part: Part, name: &str) -> Result<Ran, Error> {
@@ -200,6 +220,8 @@ impl Bench<'_> {
         let mut jail = Jail { network: true, ..Jail::new(Backend::Off, repo.root(), reports.path()) };
         jail.env.extend(variables().filter(|(name, _)| name != "PWD" && name != "PAWL_KEY"));
         jail.env.insert("PYTHONDONTWRITEBYTECODE".into(), "1".into());
+        // Or `npx` would download a program that is not installed, and run it unconfined.
+        jail.env.insert("npm_config_yes".into(), "false".into());
         let launch = Launch::new(jail, part, command);
         match Tests::of(part).filter(|_| name == "test") {
             Some(tests) => launch.tests(tests, &load::working_folder(repo)?, &[], self.io),
@@ -212,7 +234,8 @@ fn side(part: Part, name: &str, ran: Result<Ran, Error>) -> Result<(Side, Ran), 
     match ran.and_then(|ran| baseline::usable(part, name, &ran).map(|()| ran)) {
         Ok(ran) => {
             let counts = (name == "test").then(|| ran.suite.counts());
-            Ok((Side { passed: ran.is_clean(), counts, ..Side::default() }, ran))
+            let failing = some_of(&Vec::from_iter(ran.suite.failing().map(|case| case.name.clone())));
+            Ok((Side { passed: ran.is_clean(), counts, failing, ..Side::default() }, ran))
         }
         Err(Error::Fault { kind: FaultKind::Configuration | FaultKind::Timeout, cause, hint }) => {
             let hint = hint.filter(|hint| !hint.contains("pawl init"));

@@ -5,7 +5,7 @@ use pawl_engine::{Reply, Which};
 
 use super::Outcome;
 use crate::cli::follow::Follow;
-use crate::cli::{Out, ask, open, pair};
+use crate::cli::{Out, ask, open_run, pair};
 
 /// Answer a gate or a block, and carry the run on
 #[derive(clap::Args)]
@@ -40,8 +40,8 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn run(mut self, out: &Out) -> Outcome {
-        let engine = open()?;
-        let view = engine.show(&self.run)?;
+        let (engine, id) = open_run(&self.run)?;
+        let view = engine.show(&id)?;
         let (choice, node) = (self.words.pop().unwrap_or_default(), self.words.pop());
         let asking = |name: &str| {
             view.waits.iter().find(|wait| {
@@ -62,7 +62,7 @@ impl Args {
             operation: self.operation,
             ..Reply::new(choice)
         };
-        engine.answer(&view.summary.id, reply)?;
-        self.follow.run(&engine, &view.summary.id, out)
+        engine.answer(&id, reply)?;
+        self.follow.run(&engine, &id, out)
     }
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::Outcome;
 use crate::cli::row::Rows;
 use crate::cli::text::{Text, bold, caution, command, dim};
-use crate::cli::{Exit, Failure, Out, open};
+use crate::cli::{Exit, Failure, Out, cwd, open, run_id};
 
 /// Read any version of a run's outputs, prompts, diffs and logs, or of this repository's rows
 #[derive(clap::Args)]
@@ -35,7 +35,7 @@ impl Args {
         let Some(run) = self.run else {
             return rows(&engine, self.table.as_deref(), self.id.as_deref(), out);
         };
-        let id = engine.resolve(&run)?;
+        let id = run_id(&engine, &run)?;
         let versions = engine.artifacts(&id)?;
         match (self.node, self.file) {
             (None, _) => list(&id, &versions, out),
@@ -145,7 +145,7 @@ fn print(engine: &Engine, version: &ArtifactView, wanted: &str, out: &Out) -> Re
 }
 
 fn rows(engine: &Engine, table: Option<&str>, id: Option<&str>, out: &Out) -> Outcome {
-    let repository = Engine::repository_at(&std::env::current_dir().map_err(Failure::usage)?);
+    let repository = Engine::repository_at(&cwd()?);
     let rows = match table.zip(id) {
         Some((table, id)) => engine.row_history(repository.as_deref(), table, id)?,
         None => engine.rows(repository.as_deref(), table)?,

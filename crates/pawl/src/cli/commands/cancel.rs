@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use pawl_engine::Status;
 
 use super::Outcome;
-use crate::cli::{Exit, Out, open, screen};
+use crate::cli::{Exit, Out, open_run, screen};
 
 /// How long the process that drives the run gets to end its work, before the run is shown as `cancelling`.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -24,8 +24,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn run(self, out: &Out) -> Outcome {
-        let engine = open()?;
-        let id = engine.resolve(&self.run)?;
+        let (engine, id) = open_run(&self.run)?;
         engine.cancel(&id, self.operation.as_deref())?;
         let (began, mut view) = (Instant::now(), engine.show(&id)?);
         while view.summary.status == Status::Cancelling && began.elapsed() < PATIENCE {

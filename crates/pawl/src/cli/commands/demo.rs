@@ -9,6 +9,7 @@ use pawl_sandbox::Backend;
 
 use super::Outcome;
 use super::run::Launch;
+use crate::cli::follow::Follow;
 use crate::cli::text::{Text, bold, caution, command};
 use crate::cli::{Exit, Failure, Out, open};
 
@@ -47,7 +48,8 @@ impl Args {
             false => ("fix", FIX, &["sign-off"]),
         };
         let engine = open()?;
-        let folder = folder(self.dir)?;
+        let scratch = Scratch::make(self.dir)?;
+        let folder = scratch.folder.clone();
         make_repository(&folder)?;
         let mut request = engine.request(engine.workflows(&folder).check(workflow)?);
         request.inputs.insert("request".into(), asked.into());
@@ -75,7 +77,9 @@ impl Args {
         }
         out.note("");
 
-        let exit = launch.run(&engine, request, out)?;
+        let run = launch.start(&engine, request, out)?;
+        scratch.keep();
+        let exit = Follow::default().run(&engine, &run, out)?;
         if exit == Exit::Done {
             let shown = folder.to_string_lossy();
             let folder = shlex::try_quote(&shown).unwrap_or_default();
@@ -96,19 +100,46 @@ impl Args {
     }
 }
 
-/// An empty folder for the project, which outlives the demo.
-fn folder(chosen: Option<PathBuf>) -> Result<PathBuf, Failure> {
-    let Some(folder) = chosen else {
-        let made = tempfile::Builder::new().prefix("pawl-demo-").tempdir();
-        return made.map(tempfile::TempDir::keep).map_err(unwritable(&env::temp_dir()));
-    };
-    fs::create_dir_all(&folder).map_err(unwritable(&folder))?;
-    if fs::read_dir(&folder).map_err(unwritable(&folder))?.next().is_some() {
-        return Err(
-            Failure::usage(format!("{} is not empty", folder.display())).hint("Name a new folder, or none")
-        );
+/// An empty folder for the project. Unless it is kept, it is left as it was found, so that the demo can be tried again.
+struct Scratch {
+    folder: PathBuf,
+    is_new: bool,
+}
+
+impl Scratch {
+    fn make(chosen: Option<PathBuf>) -> Result<Self, Failure> {
+        let Some(folder) = chosen else {
+            let made = tempfile::Builder::new().prefix("pawl-demo-").tempdir();
+            return Ok(Self { folder: made.map_err(unwritable(&env::temp_dir()))?.keep(), is_new: true });
+        };
+        let is_new = !folder.exists();
+        fs::create_dir_all(&folder).map_err(unwritable(&folder))?;
+        if fs::read_dir(&folder).map_err(unwritable(&folder))?.next().is_some() {
+            let cause = format!("{} is not empty", folder.display());
+            return Err(Failure::usage(cause).hint("Name a new folder, or none"));
+        }
+        Ok(Self { folder: folder.canonicalize().map_err(unwritable(&folder))?, is_new })
     }
-    folder.canonicalize().map_err(unwritable(&folder))
+
+    fn keep(self) {
+        std::mem::forget(self);
+    }
+}
+
+impl Drop for Scratch {
+    /// It removes only what the demo wrote.
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(self.folder.join(".git"));
+        for (name, _) in PROJECT {
+            let _ = fs::remove_file(self.folder.join(name));
+            if let Some((below, _)) = name.split_once('/') {
+                let _ = fs::remove_dir(self.folder.join(below));
+            }
+        }
+        if self.is_new {
+            let _ = fs::remove_dir(&self.folder);
+        }
+    }
 }
 
 fn make_repository(folder: &Path) -> Result<(), Failure> {

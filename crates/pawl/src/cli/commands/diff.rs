@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use pawl_core::Path;
 
 use super::Outcome;
-use crate::cli::{Exit, Out, open, screen};
+use crate::cli::{Exit, Out, open_run, screen};
 
 /// Print a run's change as a patch
 #[derive(clap::Args)]
@@ -20,7 +20,8 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn run(self, out: &Out) -> Outcome {
-        let diff = open()?.diff(&self.run, self.item.as_deref().map(Path::from).as_ref())?;
+        let (engine, id) = open_run(&self.run)?;
+        let diff = engine.diff(&id, self.item.as_deref().map(Path::from).as_ref())?;
         out.json(&diff);
         if diff.files.is_empty() {
             out.note("It has changed nothing.");

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::Outcome;
 use crate::cli::text::{Text, command};
-use crate::cli::{Exit, Out, open};
+use crate::cli::{Exit, Out, open_run};
 
 /// Put a waiting run's code in a folder; your edits enter with the next answer that goes back
 #[derive(clap::Args)]
@@ -19,8 +19,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn run(self, out: &Out) -> Outcome {
-        let engine = open()?;
-        let id = engine.resolve(&self.run)?;
+        let (engine, id) = open_run(&self.run)?;
         let (wait, folder) = engine.edit(&id, &self.node.map_or(Which::Only, Which::Node))?;
         let folder = folder.to_string_lossy();
         out.json(&json!({"id": id, "wait": wait, "folder": folder}));

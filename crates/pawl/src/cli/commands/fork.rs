@@ -4,7 +4,7 @@ use pawl_graph::Budget;
 
 use super::Outcome;
 use super::run::{Launch, read};
-use crate::cli::{Out, open, pair};
+use crate::cli::{Out, open_run, pair};
 
 /// Run a job again with today's workflow file, and pay only for the answers that changed
 ///
@@ -29,8 +29,8 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn run(self, out: &Out) -> Outcome {
-        let engine = open()?;
-        let mut request = engine.fork(&self.run, self.from.as_deref())?;
+        let (engine, id) = open_run(&self.run)?;
+        let mut request = engine.fork(&id, self.from.as_deref())?;
         for (name, typed) in self.input {
             let value = request.workflow.workflow.parse_input(&name, &read(typed)?)?;
             request.inputs.insert(name, value);

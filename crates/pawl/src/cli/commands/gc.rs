@@ -8,7 +8,7 @@ use pawl_engine::words::count;
 
 use super::Outcome;
 use crate::cli::text::{caution, dim};
-use crate::cli::{Exit, Failure, Out, open};
+use crate::cli::{Exit, Failure, Out, open, run_id};
 
 /// The most runs that are listed one by one.
 const LISTED: usize = 20;
@@ -34,7 +34,9 @@ impl Args {
     pub(super) fn run(self, out: &Out) -> Outcome {
         let Self { job, older_than, force, dry_run } = self;
         let is_named = job.is_some();
-        let collected = open()?.gc(&Garbage { job, older_than, force, dry_run })?;
+        let engine = open()?;
+        let job = job.map(|job| run_id(&engine, &job)).transpose()?;
+        let collected = engine.gc(&Garbage { job, older_than, force, dry_run })?;
         if let Some(spared) = collected.spared.first().filter(|_| is_named && collected.runs.is_empty()) {
             let hint = (!force).then(|| "--force deletes it all the same, unless it is running".into());
             return Err(Failure::usage(format!("run {} is kept: {}", spared.run, spared.reason)).hints(hint));

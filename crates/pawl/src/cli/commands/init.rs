@@ -74,7 +74,7 @@ impl Args {
         let engine = open()?;
         let backend = Backend::detect().map_err(pawl_steps::Error::from)?;
         if !self.trust {
-            trust::offer(&engine, &[], out)?;
+            trust::offer(&engine, inspection.repo.root(), &[], out)?;
         }
         Ok(while_spinning(out, "trying the checks", |progress| {
             engine.steps().try_project(inspection, backend, self.trust, &engine.host(interrupt(), progress))
@@ -85,7 +85,19 @@ impl Args {
 fn show(Trial { name, command: line, inside, outside, differences }: &Trial, out: &Out) {
     out.line(Text::from("\n") + bold(name) + "  " + dim(line));
     out.line(Text::from("  in the sandbox  ") + result(inside));
-    out.line(Text::from("  outside it      ") + result(outside));
+    let outside = outside.as_ref().map(|outside| match outside.fault {
+        // The user's folder may well lack what `setup` installs.
+        Some(_) if inside.fault.is_none() => dim("not compared: it does not run in your own folder"),
+        _ => result(outside),
+    });
+    outside.into_iter().for_each(|outside| out.line(Text::from("  outside it      ") + outside));
+    if differences.is_empty() && inside.fault.is_none() && !inside.passed {
+        let what = if inside.failing.is_empty() { name } else { &inside.failing };
+        let none_passes = inside.counts.is_some_and(|counts| counts.passed == 0);
+        let effect =
+            if none_passes { "with no test that passes, most runs will stop" } else { "runs excuse that" };
+        out.line(Text::from("  ") + caution("already failing") + " " + what + dim(format!("; {effect}")));
+    }
     let indented = |text: &str| {
         dim(Vec::from_iter(text.lines().map(|line| format!("    {}", line.trim_start()))).join("\n"))
     };

@@ -7,13 +7,14 @@ use pawl_engine::{Cancel, Logged, Update, local_time};
 use super::Outcome;
 use crate::cli::row::Rows;
 use crate::cli::text::dim;
-use crate::cli::{Exit, Out, open};
+use crate::cli::{Exit, Out, open_run};
 
 /// Print a run's events; with --json, as JSON Lines
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  pawl log last --follow\n  pawl log last --json > run.jsonl")]
 pub(crate) struct Args {
     /// An id, the start of one, or `last`
+    #[arg(default_value = "last")]
     run: String,
     /// Go on printing events, and what attempts say, until the run is over
     #[arg(long, short)]
@@ -22,7 +23,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn run(self, out: &Out) -> Outcome {
-        let engine = open()?;
+        let (engine, id) = open_run(&self.run)?;
         let mut rows = Rows::fitting([]);
         let mut print = |update: Update| match update {
             Update::Event(logged) if out.is_json() => out.json(&logged),
@@ -38,9 +39,9 @@ impl Args {
             Update::Performed { .. } | Update::Queued { .. } | Update::Warning { .. } => {}
         };
         if self.follow {
-            engine.follow(&self.run, &Cancel::default(), &mut print)?;
+            engine.follow(&id, &Cancel::default(), &mut print)?;
         } else {
-            engine.log(&self.run, |logged| print(Update::Event(logged)))?;
+            engine.log(&id, |logged| print(Update::Event(logged)))?;
         }
         Ok(Exit::Done)
     }

@@ -2,7 +2,7 @@
 
 use super::Outcome;
 use crate::cli::text::{Text, command};
-use crate::cli::{Exit, Out, open, screen};
+use crate::cli::{Exit, Out, open_run, screen};
 
 /// Start no more work: commands finish, and agents are parked with their conversations
 #[derive(clap::Args)]
@@ -17,8 +17,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn run(self, out: &Out) -> Outcome {
-        let engine = open()?;
-        let id = engine.resolve(&self.run)?;
+        let (engine, id) = open_run(&self.run)?;
         engine.pause(&id, self.operation.as_deref())?;
         let view = engine.show(&id)?;
         out.json(&view);

@@ -2,7 +2,7 @@
 
 use super::Outcome;
 use crate::cli::follow::Follow;
-use crate::cli::{Out, open};
+use crate::cli::{Out, open_run};
 
 /// Carry on a run that was paused or interrupted, or take up its questions
 #[derive(clap::Args)]
@@ -16,11 +16,10 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn run(self, out: &Out) -> Outcome {
-        let engine = open()?;
-        let run = engine.show(&self.run)?.summary;
-        if !run.status.is_final() {
-            engine.resume(&run.id, None)?;
+        let (engine, id) = open_run(&self.run)?;
+        if !engine.show(&id)?.summary.status.is_final() {
+            engine.resume(&id, None)?;
         }
-        self.follow.run(&engine, &run.id, out)
+        self.follow.run(&engine, &id, out)
     }
 }

@@ -93,6 +93,12 @@ impl Args {
                 return Err(Failure::usage(format!("the input `{name}` is given twice")).hint("Give it once"));
             }
         }
+        let workflow = &request.workflow.workflow;
+        let needs_request = workflow.inputs.get("request").is_some_and(|input| input.default.is_none());
+        if needs_request && !request.inputs.contains_key("request") {
+            let hint = format!("Say what you want done: pawl run {} \"...\"", self.workflow);
+            return Err(Failure::usage(format!("`{}` needs a request", workflow.name)).hint(hint));
+        }
         let options = &mut request.options;
         (options.base, options.head, options.dirty) = (self.base, self.head, self.dirty);
         self.launch.run(&engine, request, out)
@@ -101,7 +107,13 @@ impl Args {
 
 impl Launch {
     /// Starts the run and follows it.
-    pub(crate) fn run(self, engine: &Engine, mut request: Request, out: &Out) -> Outcome {
+    pub(crate) fn run(self, engine: &Engine, request: Request, out: &Out) -> Outcome {
+        let follow = self.follow;
+        follow.run(engine, &self.start(engine, request, out)?, out)
+    }
+
+    /// Starts the run, and gives its id.
+    pub(crate) fn start(self, engine: &Engine, mut request: Request, out: &Out) -> Result<String, Failure> {
         let options = &mut request.options;
         options.roles.apply(&self.model).map_err(|error| Failure::usage(&error).hints(error.hint()))?;
         options.fresh |= self.fresh;
@@ -111,6 +123,7 @@ impl Launch {
             let is_projects = pawl_steps::is_projects(&options.cwd, &options.files);
             super::trust::offer(
                 engine,
+                &options.cwd,
                 Some(&*request.workflow.workflow).filter(|_| is_projects).as_slice(),
                 out,
             )?;
@@ -130,7 +143,7 @@ impl Launch {
         };
         out.note(bold(format!("{name} {}", started.id)));
         started.notes.iter().for_each(|note| out.note(Text::from("  ") + dim(note.replace('\n', "\n  "))));
-        self.follow.run(engine, &started.id, out)
+        Ok(started.id)
     }
 }
 

@@ -1,7 +1,7 @@
 //! `pawl runs`
 
-use pawl_engine::now;
-use pawl_engine::words::{Tone, brief, span};
+use pawl_engine::words::{Tone, brief, project, span};
+use pawl_engine::{RunSummary, now};
 
 use super::Outcome;
 use crate::cli::text::{Text, command, dim, toned};
@@ -30,13 +30,21 @@ impl Args {
         if runs.is_empty() {
             out.line(Text::from("No runs yet. Start one with ") + command("pawl run fix \"what is wrong\""));
         }
-        let width = runs.iter().map(|run| run.workflow.chars().count()).max().unwrap_or(0);
-        for run in runs.iter().take_while(|_| !out.is_json()) {
-            let state = toned(Tone::of_run(run), format!("{:<11}", run.state()));
+        let shown = if out.is_json() { &[] } else { &runs[..] };
+        let width = |cell: fn(&RunSummary) -> String| {
+            shown.iter().map(|run| cell(run).chars().count()).max().unwrap_or(0)
+        };
+        let (place, workflow) = (width(|run| project(run).into()), width(|run| run.workflow.clone()));
+        let (state, usage) = (width(RunSummary::state), width(|run| run.usage.to_string()));
+        let has_several = shown.windows(2).any(|pair| pair[0].repository != pair[1].repository);
+        for run in shown {
+            let place = if has_several { format!("{:<place$}  ", project(run)) } else { String::new() };
+            let name = Text::from(format!("{}  {place}{:<workflow$}  ", run.id, run.workflow));
+            let state = toned(Tone::of_run(run), format!("{:<state$}", run.state()));
+            let figures =
+                format!("  {:>6} ago  {:<usage$}  ", span(run.started, now()), run.usage.to_string());
             let fork = if run.job == run.id { String::new() } else { format!("  (job {})", run.job) };
-            let figures = format!("{:>6} ago  {:<16}", span(run.started, now()), run.usage.to_string());
-            let name = Text::from(format!("{}  {:<width$}  ", run.id, run.workflow));
-            out.line(name + state + " " + dim(figures) + " " + brief(&run.title, 50) + dim(fork));
+            out.line(name + state + dim(figures) + brief(&run.title, 50) + dim(fork));
         }
         if self.limit.is_none() && limit == Some(runs.len()) {
             out.note(dim("These are the latest; --all lists every run."));

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::Outcome;
 use crate::cli::follow::interrupt;
 use crate::cli::text::{Text, caution, command};
-use crate::cli::{Exit, Failure, Out, open};
+use crate::cli::{Exit, Failure, Out, cwd, open};
 
 /// Drive every unfinished run, and serve the web pages, the HTTP API and MCP
 #[derive(clap::Args)]
@@ -42,8 +42,7 @@ impl Args {
             address.set_ip(Ipv4Addr::LOCALHOST.into());
         }
         let hosts = self.host.into_iter().chain([self.bind.to_string()]).collect();
-        let options =
-            Options { folder: std::env::current_dir().map_err(Failure::usage)?, hosts, otlp: self.otlp };
+        let options = Options { folder: cwd()?, hosts, otlp: self.otlp };
         let (stop, token) = (interrupt(), engine.token(Holder { name: user(), is_agent: false })?);
         out.json(&json!({"url": format!("http://{address}"), "token": token}));
         out.line(Text::from("Open ") + command(format!("http://{address}/?token={token}")));

@@ -2,7 +2,7 @@
 
 use super::Outcome;
 use crate::cli::text::dim;
-use crate::cli::{Exit, Out, open, screen};
+use crate::cli::{Exit, Out, open_run, screen};
 
 /// Show where a run stands, why, what it has cost and what to type next
 #[derive(clap::Args)]
@@ -18,8 +18,8 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn run(self, out: &Out) -> Outcome {
-        let engine = open()?;
-        let view = engine.show(&self.run)?;
+        let (engine, id) = open_run(&self.run)?;
+        let view = engine.show(&id)?;
         out.json(&view);
         if !out.is_json() {
             let title = Some(&view.summary.title)

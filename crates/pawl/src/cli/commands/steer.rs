@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::Outcome;
-use crate::cli::{Exit, Failure, Out, open};
+use crate::cli::{Exit, Failure, Out, open_run};
 
 /// Interrupt a running agent, and go on with its conversation from what you say
 #[derive(clap::Args)]
@@ -22,7 +22,8 @@ impl Args {
         if self.text.trim().is_empty() {
             return Err(Failure::usage("the text is empty").hint("Say what the agent should do, in quotes"));
         }
-        let node = open()?.steer(&self.run, &self.node, &self.text)?;
+        let (engine, id) = open_run(&self.run)?;
+        let node = engine.steer(&id, &self.node, &self.text)?;
         out.line(format!("Sent to the agent at {node}"));
         out.json(&json!({"node": node}));
         Ok(Exit::Done)

@@ -1,5 +1,7 @@
 //! `pawl trust`
 
+use std::path::Path;
+
 use pawl_engine::{Engine, Origin};
 use pawl_graph::{Checked, Workflow};
 use pawl_steps::Request;
@@ -11,7 +13,7 @@ use crate::cli::{Exit, Failure, Out, cwd, open, workflow};
 
 /// Agree to what this project asks of the sandbox
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  pawl trust --show\n  pawl trust")]
+#[command(after_help = "Examples:\n  pawl trust --show\n  pawl trust")]
 pub(crate) struct Args {
     /// Workflow files to cover, beside those in .pawl/workflows
     workflows: Vec<String>,
@@ -70,11 +72,16 @@ pub(super) fn requests(engine: &Engine, named: &[String]) -> Result<Vec<Request>
 }
 
 /// On a terminal, asks about the requests without which a run of these workflows could not start.
-pub(super) fn offer(engine: &Engine, workflows: &[&Workflow], out: &Out) -> Result<(), Failure> {
+pub(super) fn offer(
+    engine: &Engine,
+    folder: &Path,
+    workflows: &[&Workflow],
+    out: &Out,
+) -> Result<(), Failure> {
     if !out.is_interactive() {
         return Ok(());
     }
-    let mut open = engine.steps().requests(&cwd()?, workflows)?;
+    let mut open = engine.steps().requests(folder, workflows)?;
     open.retain(|request| request.required && !request.trusted);
     if open.is_empty() {
         return Ok(());
@@ -82,7 +89,7 @@ pub(super) fn offer(engine: &Engine, workflows: &[&Workflow], out: &Out) -> Resu
     out.warn("This project asks to:");
     open.iter().for_each(|request| out.warn(Text::from("  ") + caution(&request.words)));
     if inquire::Confirm::new("Trust it with that?").with_default(false).prompt().unwrap_or(false) {
-        engine.steps().trust(&cwd()?, &open)?;
+        engine.steps().trust(folder, &open)?;
     }
     Ok(())
 }
