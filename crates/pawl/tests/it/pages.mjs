@@ -82,6 +82,7 @@ async function watchesAnAttemptAndPausesAndCancels() {
 async function clearsABlock() {
   await start("stuck");
   await see(".wait", "try is blocked");
+  await see(".wait dd", "go on without it");
   await shoot("block");
   await press("skip");
   await see("#facts", "accepted");
@@ -103,7 +104,16 @@ async function revisesAndThenApprovesAFix() {
   await shoot("run");
   await page.getByRole("link", { name: "Inbox" }).click();
   assert.deepEqual(await page.locator(".wait h3").allTextContents(), ["tests", "code"]);
+  await see(".wait header a", "project fix");
   await shoot("inbox");
+  // In a low window the answers stick to the bottom, and the question must stay in front of them.
+  await page.setViewportSize({ width: 1200, height: 200 });
+  const inFront = (title) => {
+    const { x, y } = title.getBoundingClientRect();
+    return title.ownerDocument.elementFromPoint(x + 5, y + 5) === title;
+  };
+  assert(await page.locator(".wait h2").evaluate(inFront));
+  await page.setViewportSize({ width: 1200, height: 900 });
   await page.getByLabel("Comment").fill("Add a remark");
   await press("revise");
   await see(".wait ins", "<img src=x onerror=alert(1)> \\u{1b}[31m");
@@ -111,6 +121,7 @@ async function revisesAndThenApprovesAFix() {
   await see(".node[data-node=task]", "round 2");
   await press("approve");
   await see("#facts", "on branch pawl/");
+  await see("#timeline + #graph");
   await page.locator("#artifacts > details > summary", { hasText: "replaced by v2" }).first().click();
   await page.locator("#artifacts [open] .file summary", { hasText: "prompt" }).click();
   await see("#artifacts pre", "Write the tests for this request");

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use maud::{Markup, html};
 use pawl_core::Usage;
-use pawl_engine::words::span;
+use pawl_engine::words::{project, span};
 use pawl_engine::{RunSummary, now};
 use serde::Deserialize;
 
@@ -28,7 +28,7 @@ pub(super) fn page(call: &Call, Older { before }: Older) -> Result<Page, Problem
             (empty("No jobs yet", html! { "Start one here, or with " code { "pawl run fix \"what is wrong\"" } "." }))
         } @else {
             #jobs .card { .flush { table {
-                thead { tr { th { "State" } th { "Request" } th { "Workflow" } th { "Runs" } th.figure { "Cost" } th.figure { "Started" } } }
+                thead { tr { th { "State" } th { "Request" } th { "Project" } th { "Workflow" } th { "Runs" } th.figure { "Cost" } th.figure { "Started" } } }
                 tbody { @for runs in jobs.values() { (job(runs)) } }
             } } }
         }
@@ -45,6 +45,7 @@ fn job(runs: &[&RunSummary]) -> Markup {
         tr {
             td { (state(latest)) }
             td.wide { a href={ "/runs/" (latest.id) } { (if latest.title.is_empty() { &latest.workflow } else { &latest.title }) } }
+            td.soft.whole title=[&latest.repository] { (project(latest)) }
             td.soft { (latest.workflow) }
             td.soft { @for run in runs { a.whole href={ "/runs/" (run.id) } title=(run.state()) { code { (run.id) } } " " } }
             td.figure.soft { (usage) }

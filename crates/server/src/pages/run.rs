@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use maud::{Markup, html};
 use pawl_core::{NodeStatus, Path};
-use pawl_engine::words::{Tone, span};
+use pawl_engine::words::{Tone, findings, project, span};
 use pawl_engine::{NodeView, RunView, Status, now};
 
 use super::drawing::{self, Opened};
@@ -23,17 +23,22 @@ pub(super) fn page(call: &Call, opened: Opened) -> Result<Page, Problem> {
     let workflow = site.engine.pinned(&run.id)?.workflow;
     let change =
         view.scope.as_ref().filter(|scope| view.waits.is_empty() && scope.head.tree != scope.base.tree);
+    let graph = drawing::of_run(&workflow, &view, &history, &opened);
+    let found = findings(&view).into();
     let body = html! {
         (head(&view))
         @for open in view.waits.iter().take(SHOWN) { (wait::card(site, &view, open, false)) }
         (activity(&view))
         @if says_something(&view.output) { #output .card { h2 { "Result" } div { (value(&view.output)) } } }
+        @if says_something(&found) { #findings .card { h2 { "Findings" } div { (value(&found)) } } }
         (items(&view))
-        (drawing::of_run(&workflow, &view, &history, &opened))
+        // The graph is tall, and once a run is over, what it did matters more than where it is.
+        @if !run.status.is_final() { (graph) }
         @if let Some(scope) = change {
             .card id={ "change-" (scope.head.tree) } data-fixed { h2 { "Change" } (patch::section(site, &run.id, scope, &Path::default(), true)) }
         }
         (history.timeline(&view))
+        @if run.status.is_final() { (graph) }
         (super::timeline::artifacts(&site.engine.artifacts(&run.id)?))
     };
     Ok(Page::live("Jobs", body).titled(format!("{} {}", run.workflow, run.id)))
@@ -49,7 +54,7 @@ fn head(view: &RunView) -> Markup {
             #standing .row.soft data-parts {
                 span #facts .row {
                     (state(run))
-                    span { (run.workflow) " " code { (run.id) } " · " (run.usage) " · " (view.took()) }
+                    span { strong { (project(run)) } " " (run.workflow) " " code { (run.id) } " · " (run.usage) " · " (view.took()) }
                     @if let Some(branch) = &run.branch { span { "· on branch " code.good { (branch) } } }
                     @else if let Some(reason) = &view.reason { span { "· " (reason) } }
                 }

@@ -23,7 +23,8 @@ pub(super) fn page(call: &Call, _: Nothing) -> Result<Page, Problem> {
     let (engine, mut tallies) = (&call.site.engine, BTreeMap::<(String, String), Tally>::new());
     for run in engine.runs(Some(RUNS))?.iter().filter(|run| run.usage.calls > 0) {
         let mut trying_again = HashSet::new();
-        engine.log(&run.id, |logged| {
+        // A damaged run counts as far as it can be read.
+        let _ = engine.log(&run.id, |logged| {
             let What::Reported { path, report, then, .. } = logged.event.what else { return };
             let Some(model) = report.model.filter(|_| !report.replayed) else { return };
             let tally = tallies.entry((path.node().into(), model)).or_default();
@@ -38,7 +39,7 @@ pub(super) fn page(call: &Call, _: Nothing) -> Result<Page, Problem> {
             if !is_accepted && matches!(then, Then::Retry { .. } | Then::Block) {
                 trying_again.insert(path);
             }
-        })?;
+        });
     }
     let known = |figure: Option<u64>| figure.map_or("unknown".into(), |figure| figure.to_string());
     let body = html! {

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 use pawl_core::WaitKind;
-use pawl_engine::words::{Tone, count, question};
+use pawl_engine::words::{Tone, count, meaning, project, question};
 use pawl_engine::{RunView, WaitView};
 use pawl_evidence::{Purpose, Record, Review};
 use serde_json::Value;
@@ -24,7 +24,7 @@ pub(super) fn card(site: &Site, view: &RunView, wait: &WaitView, names_run: bool
             header.stack.tight {
                 .row.soft {
                     (if is_gate { pill(Tone::Quiet, wait.node.as_str()) } else { pill(Tone::Bad, &format!("{} is blocked", wait.node)) })
-                    @if names_run { a href={ "/runs/" (run.id) } { (run.workflow) " " code { (run.id) } } }
+                    @if names_run { a href={ "/runs/" (run.id) } { strong { (project(run)) } " " (run.workflow) " " code { (run.id) } } }
                     span.end { (run.usage) }
                 }
                 h2 { (question) }
@@ -37,6 +37,9 @@ pub(super) fn card(site: &Site, view: &RunView, wait: &WaitView, names_run: bool
                     @for note in &wait.notices { p.notice.words { (note.text) " " span.soft { (note.path) } } }
                     @for note in &wait.skipped { p.notice.words { "Skipped " code { (note.path) } ": " (note.text) } }
                 }
+            }
+            @if !is_gate {
+                dl.facts.answers { @for answer in &wait.answers { dt { (answer) } dd { (meaning(wait, answer).unwrap_or_default()) } } }
             }
             @if let Some(scope) = &wait.scope { (patch::section(site, &run.id, scope, &wait.node, is_gate)) }
             (form(&run.id, wait))
