@@ -83,7 +83,7 @@ pub(crate) fn apart(name: &str, work: impl FnOnce(&Path) -> Result<Value>) -> Re
     Ok(Apart::Outside(serde_json::from_str(&line)?, whole))
 }
 
-fn peak_rss_kb() -> Option<u64> {
+pub(crate) fn peak_rss_kb() -> Option<u64> {
     let status = fs::read_to_string("/proc/self/status").ok()?;
     status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()
 }

@@ -3,7 +3,7 @@
 //! The test runner is a script that only writes a report, so nearly all of the time is pawl's own. GNU `time`
 //! takes the peak memory.
 
-use std::{env, fs};
+use std::fs;
 
 use serde_json::{Value, json};
 
@@ -59,13 +59,13 @@ fn fix(tests: usize) -> Figures {
         "review": {"output": {"findings": []}},
     });
     scene.write("../script.yaml", script)?;
-    let (init, _) = pawl(&scene, "init")?;
+    let (init, _) = scene.cost("init", 0)?;
     let (fix, run) =
-        pawl(&scene, "run fix add --fresh --model script:../script.yaml --answer sign-off=approve")?;
-    let (show, shown) = pawl(&scene, "show last")?;
+        scene.cost("run fix add --fresh --model script:../script.yaml --answer sign-off=approve", 0)?;
+    let (show, shown) = scene.cost("show last", 0)?;
     expect(node(&shown, "task/check")["counts"]["passed"] == tests + 1, "not every test passed")?;
     let branch = run["branch"].as_str().ok_or("no branch")?;
-    let (verify, _) = pawl(&scene, &format!("verify {branch} --allow-advance"))?;
+    let (verify, _) = scene.cost(&format!("verify {branch} --allow-advance"), 0)?;
     Ok(json!({"init": init, "fix": fix, "show": show, "verify": verify, "stored_mb": stored_mb(&scene)?}))
 }
 
@@ -77,12 +77,12 @@ pub(crate) fn source() -> Figures {
         (cd "$library"; find . -name '*.py' ! -path '*-packages/*' | tar cf - -T -) | tar xf - -C lib"#)?;
     scene.write("../large.yaml", CHANGE)?;
     scene.commit()?;
-    let (first, _) = pawl(&scene, "symbols lib/os.py")?;
-    let (all, listed) = pawl(&scene, "symbols")?;
+    let (first, _) = scene.cost("symbols lib/os.py", 0)?;
+    let (all, listed) = scene.cost("symbols", 0)?;
     let symbols = listed["symbols"].as_array().map_or(0, Vec::len);
     expect(symbols > 10_000, "too few symbols were listed")?;
-    let (again, _) = pawl(&scene, "symbols lib/os.py")?;
-    let (why, _) = pawl(&scene, "why lib/os.py::walk")?;
+    let (again, _) = scene.cost("symbols lib/os.py", 0)?;
+    let (why, _) = scene.cost("why lib/os.py::walk", 0)?;
     let mut figures = json!({
         "source_mb": scene.sh("git ls-files -z lib | xargs -0 cat | wc -c")?.parse::<u64>()? / 1_000_000,
         "symbols": symbols,
@@ -92,9 +92,9 @@ pub(crate) fn source() -> Figures {
         "why": why,
     });
     for step in [10, 1] {
-        let (run, _) = pawl(&scene, &format!("run ../large.yaml --input step={step}"))?;
-        let (diff, _) = pawl(&scene, "diff last")?;
-        let (_, shown) = pawl(&scene, "show last")?;
+        let (run, _) = scene.cost(&format!("run ../large.yaml --input step={step}"), 0)?;
+        let (diff, _) = scene.cost("diff last", 0)?;
+        let (_, shown) = scene.cost("show last", 0)?;
         expect(node(&shown, "mutate")["total"] == 40, "not 40 faults were planted")?;
         figures[format!("change_to_{}_files", node(&shown, "check")["changed"])] =
             json!({"run": run, "diff": diff});
@@ -115,21 +115,6 @@ fn project(tests: usize) -> Fallible<Scene> {
         scene.write(&format!("tests/test_module_{file}.py"), format!("import calc\n{tests}"))?;
     }
     Ok(scene)
-}
-
-/// What a command cost, and its JSON.
-fn pawl(scene: &Scene, words: &str) -> Fallible<(Value, Value)> {
-    let (pawl, cost) = (env::current_exe()?.with_file_name("pawl"), scene.path("cost"));
-    let timer =
-        ["-f", "[%e, %U, %S, %M]", "-o", &cost.to_string_lossy(), &pawl.to_string_lossy()].map(String::from);
-    let arguments = timer.iter().map(String::as_str).chain(words.split(' ')).chain(["--json"]);
-    let printed = scene.run("time", &Vec::from_iter(arguments))?;
-    let [seconds, user, system, peak_kb]: [f64; 4] = serde_json::from_slice(&fs::read(cost)?)?;
-    let cpu = ((user + system) * 100.0).round() / 100.0;
-    Ok((
-        json!({"s": seconds, "cpu_s": cpu, "peak_mb": (peak_kb / 1024.0).round()}),
-        serde_json::from_str(&printed)?,
-    ))
 }
 
 /// The output of a node.

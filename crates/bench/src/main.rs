@@ -9,6 +9,7 @@ mod large;
 mod ledger;
 mod own_time;
 mod parallel;
+mod repository;
 mod sandbox;
 mod scene;
 mod server;
@@ -45,6 +46,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("checkout", checkout::run),
     ("suite", large::suite),
     ("source", large::source),
+    ("large-repo", repository::run),
     ("own-time", own_time::run),
     ("parallel", parallel::run),
 ];

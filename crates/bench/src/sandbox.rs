@@ -33,9 +33,7 @@ pub(crate) fn run() -> Figures {
     if !finished.stdout.contains(&format!("[{} bytes left out]", FLOOD - process.cap as u64)) {
         return Err("not all of the flood was read".into());
     }
-    let status = fs::read_to_string("/proc/self/status")?;
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB"));
     figures["flood_s"] = json!(finished.elapsed.as_secs_f64());
-    figures["flood_peak_mib"] = json!(peak.ok_or("no peak")?.parse::<u64>()? / 1024);
+    figures["flood_peak_mib"] = json!(crate::lab::peak_rss_kb().ok_or("no peak")? / 1024);
     Ok(figures)
 }

@@ -2,10 +2,10 @@
 
 use std::ffi::OsStr;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::lab;
@@ -36,17 +36,42 @@ impl Scene {
         Ok(fs::write(path, text.to_string())?)
     }
 
-    /// What a program printed in the project. It must succeed.
-    pub(crate) fn run(&self, program: impl AsRef<OsStr>, arguments: &[&str]) -> Fallible<String> {
+    fn pawl() -> Fallible<PathBuf> {
+        Ok(env::current_exe()?.with_file_name("pawl"))
+    }
+
+    /// A program, ready to run in the project.
+    fn command(&self, program: impl AsRef<OsStr>, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
         command.args(arguments).current_dir(self.project()).env("PAWL_HOME", self.path("pawl"));
-        let output = command.env("GIT_CONFIG_GLOBAL", "/dev/null").output()?;
+        command.env("GIT_CONFIG_GLOBAL", "/dev/null").stdin(Stdio::null());
+        command
+    }
+
+    /// What a program printed in the project. It must succeed.
+    pub(crate) fn run(&self, program: impl AsRef<OsStr>, arguments: &[&str]) -> Fallible<String> {
+        let output = self.command(program, arguments).output()?;
         let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
         if output.status.success() {
             Ok(stdout.trim().into())
         } else {
             Err(format!("{arguments:?}: {stderr}{stdout}").into())
         }
+    }
+
+    /// What a `pawl` command cost by GNU `time`, and its JSON. It must exit with `code`.
+    pub(crate) fn cost(&self, words: &str, code: i32) -> Fallible<(Value, Value)> {
+        let (mut command, cost) =
+            (self.command("time", &["-qf", "[%e, %U, %S, %M]", "-o"]), self.path("cost"));
+        let output = command.arg(&cost).arg(Self::pawl()?).args(words.split(' ')).arg("--json").output()?;
+        if output.status.code() != Some(code) {
+            let printed = [output.stderr, output.stdout].concat();
+            return Err(format!("{words}: {}", String::from_utf8_lossy(&printed)).into());
+        }
+        let [seconds, user, system, peak_kb]: [f64; 4] = serde_json::from_slice(&fs::read(cost)?)?;
+        let cpu = ((user + system) * 100.0).round() / 100.0;
+        let cost = json!({"s": seconds, "cpu_s": cpu, "peak_mb": (peak_kb / 1024.0).round()});
+        Ok((cost, serde_json::from_slice(&output.stdout)?))
     }
 
     pub(crate) fn sh(&self, script: &str) -> Fallible<String> {
@@ -67,7 +92,6 @@ impl Scene {
     pub(crate) fn accept(&self, script: &Value, arguments: &[&str]) -> Fallible<Value> {
         self.write("../script.yaml", script)?;
         let common = ["run", "--json", "--trust", "--fresh", "--model", "script:../script.yaml"];
-        let pawl = env::current_exe()?.with_file_name("pawl");
-        Ok(serde_json::from_str(&self.run(pawl, &[&common, arguments].concat())?)?)
+        Ok(serde_json::from_str(&self.run(Self::pawl()?, &[&common, arguments].concat())?)?)
     }
 }

@@ -20,7 +20,7 @@ pub use change::{Change, File, Mode};
 pub use error::Error;
 pub use git::{
     Checkout, Delivery, Forward, Merged, Mirror, Place, Published, PullRequest, Purpose, Remote, Repo,
-    Revision, Start, Task, Workspace,
+    Revision, Start, Task, Watch, Workspace,
 };
 pub use impact::impact;
 pub use keep_both::keep_both;

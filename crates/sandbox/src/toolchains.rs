@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use parking_lot::Mutex;
@@ -23,6 +24,8 @@ const PREFIX_FOLDERS: &[&str] = &["lib", "lib64", "libexec", "include"];
 #[cfg(target_os = "linux")]
 const CREDENTIALS: &[&str] = &[".condarc", "condarc", "pip.conf", "etc/npmrc"];
 const MAX_LINKS: usize = 16;
+/// How long a search holds. A toolchain may be upgraded under a process that lives for weeks.
+const REMEMBERED: Duration = Duration::from_secs(5);
 
 /// What some programs need.
 #[derive(Debug, Default)]
@@ -53,11 +56,12 @@ pub(crate) fn find<'a>(
     folders: impl IntoIterator<Item = &'a PathBuf>,
     programs: impl IntoIterator<Item = &'a PathBuf>,
 ) -> Needs {
-    static SEEN: Mutex<BTreeMap<PathBuf, Arc<Search>>> = Mutex::new(BTreeMap::new());
+    static SEEN: Mutex<BTreeMap<PathBuf, (Instant, Arc<Search>)>> = Mutex::new(BTreeMap::new());
+    SEEN.lock().retain(|_, (searched, _)| searched.elapsed() < REMEMBERED);
     let mut all = Search::default();
     for folder in folders {
-        let found =
-            Arc::clone(SEEN.lock().entry(folder.clone()).or_insert_with(|| Arc::new(Search::of(folder))));
+        let search = || (Instant::now(), Arc::new(Search::of(folder)));
+        let found = Arc::clone(&SEEN.lock().entry(folder.clone()).or_insert_with(search).1);
         all.paths.extend(found.paths.iter().cloned());
         all.env.extend(found.env.clone());
     }

@@ -49,7 +49,7 @@ impl<'a> Code<'a> {
 
     /// A checkout of `rev`.
     pub(crate) fn desk(&self, rev: &Rev, purpose: Purpose) -> Result<Desk<'_>, Error> {
-        Ok(Desk::Checkout(Box::new(self.workspace.checkout(rev, purpose, self.cx.io.cancel())?)))
+        Ok(Desk::Checkout(Box::new(self.workspace.checkout(rev, purpose, &self.cx.io)?)))
     }
 
     /// The code as it now stands at `desk`.

@@ -21,6 +21,16 @@ pub struct Io<'a> {
     shown: Mutex<String>,
 }
 
+impl pawl_code::Watch for Io<'_> {
+    fn cancel(&self) -> &Cancel {
+        self.host.cancel()
+    }
+
+    fn progress(&self, line: &str) {
+        self.show(line);
+    }
+}
+
 impl<'a> Io<'a> {
     /// A view of `host` that lets none of `secrets` through.
     pub fn new(host: &'a dyn Host, secrets: &'a Secrets) -> Self {

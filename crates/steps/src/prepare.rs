@@ -113,9 +113,13 @@ impl Steps {
         }
         if demands.checks {
             let secrets = self.secrets(&setup);
-            notes.extend(
-                checks::Bench::new(self, &setup, &Io::new(host, &secrets))?.take_baseline(&scope.base)?,
-            );
+            let take =
+                || checks::Bench::new(self, &setup, &Io::new(host, &secrets))?.take_baseline(&scope.base);
+            notes.extend(if demands.roles.is_empty() {
+                take()
+            } else {
+                workspace.expecting_agent(&scope.head, take)
+            }?);
         }
         Ok(Prepared { setup, scope: Some(scope), notes, stays: false })
     }

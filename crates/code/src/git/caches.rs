@@ -17,6 +17,9 @@ use crate::tree::split;
 /// The tables of the user's cargo settings that say where crates come from.
 const CARGO_TABLES: &[&str] = &["source", "registries", "http", "net"];
 
+/// Go's build cache, which is of use at any path. It holds the standard library, which takes long to build.
+pub(super) const PORTABLE: &str = "go-build";
+
 /// Gives `jail` its caches in `cache`, stocked from the user's and from `downloads`, which are earlier such caches.
 ///
 /// The lock files in `trees` say what is needed.
@@ -110,13 +113,33 @@ fn cargo(
 
 /// Where the user's cargo gets crates from, without any login.
 fn cargo_settings(home: &Path) -> Option<String> {
-    let mut settings: toml::Table = fs::read_to_string(home.join("config.toml")).ok()?.parse().ok()?;
+    // If both are there, cargo reads the older name.
+    let text = ["config", "config.toml"].iter().find_map(|name| fs::read_to_string(home.join(name)).ok())?;
+    let mut settings: toml::Table = text.parse().ok()?;
     settings.retain(|table, _| CARGO_TABLES.contains(&table));
     let registries = settings.get_mut("registries").and_then(toml::Value::as_table_mut);
     for (_, registry) in registries.into_iter().flatten() {
         registry.as_table_mut()?.retain(|key, _| matches!(key, "index" | "protocol"));
     }
+    let sources = settings.iter_mut().filter(|(table, _)| matches!(table.as_str(), "source" | "registries"));
+    for (_, source) in sources.filter_map(|(_, table)| table.as_table_mut()).flatten() {
+        source.as_table_mut()?.retain(|_, value| !value.as_str().is_some_and(holds_login));
+    }
     Some(settings.to_string())
+}
+
+fn holds_login(address: &str) -> bool {
+    address.contains("http") && address.contains('@')
+}
+
+/// One of Go's settings: from the environment, or else as `go env -w` wrote it.
+fn go_setting(name: &str) -> Option<String> {
+    let written = || {
+        let usual = || Some(users("XDG_CONFIG_HOME", ".config")?.join("go/env"));
+        let text = fs::read_to_string(env::var_os("GOENV").map(PathBuf::from).or_else(usual)?).ok()?;
+        text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('=').map(String::from))
+    };
+    env::var(name).ok().filter(|value| !value.is_empty()).or_else(written)
 }
 
 /// Copies from one cargo home to another, so that what is already on this machine needs no network.
@@ -184,8 +207,9 @@ impl Stock {
 
 /// Go reads a module cache as it would a proxy, and checks what it takes against `go.sum`.
 fn go(cache: &Path, downloads: &[PathBuf], jail: &mut Jail) {
-    let own =
-        env::var_os("GOMODCACHE").map(PathBuf::from).or_else(|| Some(users("GOPATH", "go")?.join("pkg/mod")));
+    let first_path = go_setting("GOPATH").and_then(|paths| env::split_paths(&paths).next());
+    let path = first_path.or_else(|| Some(env::home_dir()?.join("go")));
+    let own = go_setting("GOMODCACHE").map(PathBuf::from).or(path.map(|path| path.join("pkg/mod")));
     let downloaded = downloads.iter().map(|downloads| downloads.join("go/cache/download"));
     let downloaded = downloaded.filter(|path| path.canonicalize().is_ok_and(|real| real == *path));
     let stocks = downloaded.chain(own.map(|own| own.join("cache/download"))).filter(|stock| stock.is_dir());
@@ -194,9 +218,28 @@ fn go(cache: &Path, downloads: &[PathBuf], jail: &mut Jail) {
         proxies.push(format!("file://{}", stock.display()));
         jail.read.push(stock);
     }
-    let remote = env::var("GOPROXY").ok().filter(|proxy| !proxy.contains('@'));
+    let remote = go_setting("GOPROXY").filter(|proxy| !holds_login(proxy));
     proxies.push(remote.unwrap_or_else(|| "https://proxy.golang.org,direct".into()));
     jail.env.insert("GOPROXY".into(), proxies.join(","));
     set(jail, "GOMODCACHE", &cache.join("go"));
-    set(jail, "GOCACHE", &cache.join("go-build"));
+    set(jail, "GOCACHE", &cache.join(PORTABLE));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cargos_settings_are_passed_on_without_a_login() {
+        let home = tempfile::tempdir().unwrap();
+        let settings = "[source.open]\nregistry = 'sparse+https://open/'\n[registry]\ntoken = 'secret'\n\
+            [source.shut]\nregistry = 'https://me:secret@shut/'\n\
+            [registries.own]\nindex = 'ssh://git@own/'\ntoken = 'secret'\n";
+        fs::write(home.path().join("config"), settings).unwrap();
+        let passed = cargo_settings(home.path()).unwrap();
+        assert!(
+            passed.contains("//open/") && passed.contains("git@own") && !passed.contains("secret"),
+            "{passed}"
+        );
+    }
 }

@@ -1,6 +1,5 @@
 //! One commit's files, ready to run in: cleaned, with shares and caches in place.
 
-use std::fs;
 use std::path::Path;
 
 use pawl_evidence::Rev;
@@ -12,10 +11,25 @@ use super::pool::{Purpose, Slot};
 use super::salvage::Note;
 use super::setup::PYTHONS;
 use super::shares::{Depth, Placing, Share};
-use super::work_tree::DROPPINGS;
+use super::work_tree::both;
 use super::{Workspace, caches, python};
 use crate::Error;
 use crate::error::At;
+
+/// Whoever waits for a checkout, which takes long if the project's `setup` must run.
+pub trait Watch {
+    /// Stops that `setup`.
+    fn cancel(&self) -> &Cancel;
+
+    /// Told of each command of it as it starts.
+    fn progress(&self, _line: &str) {}
+}
+
+impl Watch for Cancel {
+    fn cancel(&self) -> &Cancel {
+        self
+    }
+}
 
 /// A checkout, which goes back to the pool when it is dropped.
 #[derive(Debug)]
@@ -35,9 +49,9 @@ pub struct Checkout<'a> {
 
 impl Workspace {
     /// Checks `rev` out. Nothing of the folder's last use is left, except in its build caches.
-    pub fn checkout(&self, rev: &Rev, purpose: Purpose, cancel: &Cancel) -> Result<Checkout<'_>, Error> {
+    pub fn checkout(&self, rev: &Rev, purpose: Purpose, watch: &dyn Watch) -> Result<Checkout<'_>, Error> {
         let (slot, lock) = Slot::take(&self.folder.join("pool"), purpose)?;
-        self.fill(slot, lock, rev, purpose, cancel)
+        self.fill(slot, lock, rev, purpose, watch)
     }
 
     /// A checkout for the check called `label`, whose caches hold what that builds from the accepted code.
@@ -48,7 +62,7 @@ impl Workspace {
         rev: &Rev,
         label: &str,
         build: impl FnOnce(&Checkout),
-        cancel: &Cancel,
+        watch: &dyn Watch,
     ) -> Result<Checkout<'_>, Error> {
         let (mut slot, mut lock) = Slot::take(&self.folder.join("pool"), Purpose::Check)?;
         if self.mirror.is_accepted(&rev.tree) {
@@ -57,18 +71,28 @@ impl Workspace {
             && caches::are_used(&*self.mirror.listing(&base.tree)?)
             && slot.first_run(&base.tree, label)?
         {
-            match self.fill(slot, lock, &base, Purpose::Check, cancel) {
+            match self.fill(slot, lock, &base, Purpose::Check, watch) {
                 Ok(mut checkout) => {
                     caches::build_only(&mut checkout.jail)?;
                     build(&checkout);
                     Checkout { slot, _lock: lock, .. } = checkout;
                 }
                 // The change may be the very one that mends it.
-                Err(Error::Setup { .. }) => return self.checkout(rev, Purpose::Check, cancel),
+                Err(Error::Setup { .. }) => return self.checkout(rev, Purpose::Check, watch),
                 Err(error) => return Err(error),
             }
         }
-        self.fill(slot, lock, rev, Purpose::Check, cancel)
+        self.fill(slot, lock, rev, Purpose::Check, watch)
+    }
+
+    /// Does `work`, and meanwhile writes the files of an agent's first checkout, which is the slow one.
+    pub fn expecting_agent<T>(&self, rev: &Rev, work: impl FnOnce() -> T) -> T {
+        let write = || {
+            let (slot, _lock) = Slot::take(&self.folder.join("pool"), Purpose::Agent)?;
+            if slot.tree().exists() { Ok(()) } else { slot.work_tree(&self.mirror).reset(&rev.tree) }
+        };
+        // If it fails, the agent's own checkout will say why.
+        both(work, write).0
     }
 
     fn fill(
@@ -77,15 +101,15 @@ impl Workspace {
         lock: Lock,
         rev: &Rev,
         purpose: Purpose,
-        cancel: &Cancel,
+        watch: &dyn Watch,
     ) -> Result<Checkout<'_>, Error> {
-        let survey = self.survey(false)?;
-        if purpose == Purpose::Check {
-            slot.admit(&self.mirror, &rev.tree)?;
-        }
-        slot.work_tree(&self.mirror).reset(&rev.tree)?;
+        let reset = || slot.work_tree(&self.mirror).reset(&rev.tree);
+        let admit = || if purpose == Purpose::Check { slot.admit(&self.mirror, &rev.tree) } else { Ok(()) };
+        let (was_reset, survey) = both(reset, || admit().and_then(|()| self.survey(false)));
+        let survey = was_reset.and(survey)?;
+        slot.inherit(&self.mirror, caches::PORTABLE)?;
         let listing = self.mirror.listing(&rev.tree)?;
-        let prepared = match self.set_up(rev, purpose, &listing, &survey, cancel) {
+        let prepared = match self.set_up(rev, purpose, &listing, &survey, watch) {
             // An agent must be able to repair the manifest that breaks it.
             Err(Error::Setup { .. }) if purpose == Purpose::Agent => None,
             other => other?,
@@ -111,7 +135,7 @@ impl Workspace {
         jail.env.insert("UV_NO_SYNC".into(), "1".into());
 
         let excluded: Vec<String> = placed.iter().map(|share| share.pattern()).collect();
-        self.show_history(&slot, rev, &excluded, &mut jail)?;
+        slot.work_tree(&self.mirror).show_history(rev, &excluded)?;
         let ready = changed_at(&slot.tree().join(".git/HEAD")).at(&slot.tree())?;
         Ok(Checkout {
             workspace: self,
@@ -123,39 +147,6 @@ impl Workspace {
             note: None,
             _lock: lock,
         })
-    }
-
-    /// Gives a slot a `.git` for tools and agents to use. pawl never reads it.
-    pub(super) fn show_history(
-        &self,
-        slot: &Slot,
-        rev: &Rev,
-        excluded: &[String],
-        jail: &mut Jail,
-    ) -> Result<(), Error> {
-        let git_dir = slot.tree().join(".git");
-        disk::empty(&git_dir)?;
-        disk::real_folder(&git_dir, "refs/heads")?;
-        let objects = self.mirror.git_dir.join("objects");
-        let config = format!(
-            "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {}\n\
-             [user]\nname = pawl\nemail = pawl@localhost\n[gc]\nauto = 0\n",
-            self.repo.object_format
-        );
-        let exclude =
-            DROPPINGS.iter().copied().chain(excluded.iter().map(String::as_str)).collect::<Vec<_>>();
-        disk::create(&git_dir.join("config"), config)?;
-        disk::create(&git_dir.join("info/exclude"), exclude.join("\n"))?;
-        disk::create(&git_dir.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
-        if let Ok(shallow) = fs::read(self.mirror.git_dir.join("shallow")) {
-            disk::create(&git_dir.join("shallow"), shallow)?;
-        }
-        // Git tells by an index's own time which of its entries may be out of date.
-        let (index, copy) = (slot.work_tree(&self.mirror).index, git_dir.join("index"));
-        let written = fs::copy(&index, &copy).and_then(|_| fs::metadata(&index)?.modified()).at(&index)?;
-        fs::File::open(&copy).and_then(|copy| copy.set_modified(written)).at(&copy)?;
-        jail.read.push(objects);
-        disk::create(&git_dir.join("HEAD"), format!("{}\n", rev.commit))
     }
 }
 
@@ -189,11 +180,13 @@ impl Checkout<'_> {
         self.slot.work_tree(&self.workspace.mirror).snapshot(&mut self.rev, &self.excluded, message)
     }
 
-    /// The committed files that were written, replaced or removed since the checkout, even if put back.
-    pub fn rewritten(&self) -> Result<Vec<String>, Error> {
+    /// The `watched` files that were written, replaced or removed since the checkout, even if put back.
+    pub fn rewritten(&self, watched: impl Fn(&str) -> bool) -> Result<Vec<String>, Error> {
         let listing = self.workspace.mirror.listing(&self.rev.tree)?;
         let files = listing.iter().filter(|(path, entry)| {
-            entry.mode != crate::Mode::Submodule && !path.contains(char::REPLACEMENT_CHARACTER)
+            entry.mode != crate::Mode::Submodule
+                && watched(path)
+                && !path.contains(char::REPLACEMENT_CHARACTER)
         });
         let is_rewritten =
             |path: &&str| !changed_at(&self.path().join(path)).is_ok_and(|at| at <= self.ready);

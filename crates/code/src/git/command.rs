@@ -67,6 +67,8 @@ impl Git {
         // In its own group, Ctrl-C stops pawl in good order instead of failing this call.
         command.current_dir(folder).process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.envs([("LC_ALL", "C"), ("GIT_OPTIONAL_LOCKS", "0"), ("GIT_TERMINAL_PROMPT", "0")]);
+        // A fetch sends a commit as it is, so `git replace` must have no say in what its tree is.
+        command.env("GIT_NO_REPLACE_OBJECTS", "1");
         let git = Self { command, verb: String::new(), input: Vec::new() };
         SETTINGS.iter().fold(git, Self::set)
     }
@@ -168,4 +170,9 @@ pub(super) fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
 /// Paths as `-z --stdin` reads them.
 pub(super) fn terminated(paths: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<u8> {
     paths.into_iter().flat_map(|path| [path.as_ref(), b"\0"].concat()).collect()
+}
+
+/// Rows as `--stdin` reads them.
+pub(super) fn lines(rows: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    rows.into_iter().map(|row| format!("{}\n", row.as_ref())).collect()
 }

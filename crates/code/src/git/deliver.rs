@@ -87,7 +87,7 @@ impl Workspace {
     /// Copies a delivery's objects into the user's repository, where nothing refers to them yet.
     pub fn send(&self, delivery: &Delivery) -> Result<(), Error> {
         let tip = &delivery.tip.commit;
-        self.mirror.copy_large_files(tip, &self.mirror.git_dir, &self.repo.git_dir)?;
+        self.mirror.give_large_files(&self.repo, &delivery.tip)?;
         fetch(self.repo.git().set("core.fsyncMethod=batch"), &self.mirror.git_dir).args([tip.as_str()]).run()
     }
 }

@@ -84,11 +84,21 @@ pub(super) fn link(path: &Path, target: &Path) -> Result<(), Error> {
 }
 
 /// Copies a file to `relative` below `base`. It appears whole or not at all.
+///
+/// It keeps its time, by which git tells which entries of an index may be out of date.
 pub(super) fn copy(source: &Path, base: &Path, relative: &Path) -> Result<(), Error> {
     let folder = real_folder(base, relative.parent().unwrap_or(Path::new("")))?;
     let draft = tempfile::NamedTempFile::new_in(&folder).at(&folder)?;
-    fs::copy(source, draft.path()).at(source)?;
+    let written = fs::metadata(source).and_then(|found| found.modified()).at(source)?;
+    fs::copy(source, draft.path()).and_then(|_| draft.as_file().set_modified(written)).at(source)?;
     draft.into_temp_path().persist(base.join(relative)).map_err(|failed| failed.error).at(&folder)
+}
+
+/// Copies a file that only saves work, if it is there and can be.
+pub(super) fn recall(source: &Path, to: &Path) {
+    if let (Some(folder), Some(name)) = (to.parent(), to.file_name()) {
+        let _ = copy(source, folder, name.as_ref());
+    }
 }
 
 /// The names in a folder, sorted. None if it cannot be read.

@@ -12,7 +12,7 @@ use pawl_evidence::{Oid, Rev, Scope};
 use super::command::{Git, records, terminated, text};
 use super::objects::Draft;
 use super::shares::globs;
-use super::work_tree::DROPPINGS;
+use super::work_tree::{DROPPINGS, both, left_out};
 use super::workspace::Survey;
 use super::{Mirror, Repo, Workspace, disk};
 use crate::Error;
@@ -23,6 +23,15 @@ pub(super) const IMPORTS: &str = "refs/imports";
 pub(super) const DEPTH: u32 = 100;
 /// How many uncommitted files a note names.
 const NAMED_FILES: usize = 5;
+
+/// Undoes each setting of the user's by which git would miss a change, or write beside their index.
+const OWN_INDEX: &[&str] = &[
+    "core.splitIndex=false",
+    "core.sparseCheckout=false",
+    "core.ignoreStat=false",
+    "core.trustctime=true",
+    "core.checkStat=default",
+];
 
 /// Where a run starts.
 #[derive(Clone, Copy, Debug, Default)]
@@ -51,11 +60,11 @@ impl Workspace {
                 .resolve(&fork.ok_or_else(|| Error::Unrelated(base_name.into(), head_name.into()))?)?;
             self.mirror.import(&self.repo, &base)?;
         }
-        self.mirror.import(&self.repo, &head)?;
+        let (imported, survey) = both(|| self.mirror.import(&self.repo, &head), || self.survey(true));
+        let survey = imported.and(survey)?;
 
         let chosen = start.head.or(start.base);
         let at_head = chosen.is_none() || self.repo.resolve("HEAD").is_ok_and(|current| current == head);
-        let survey = self.survey(true)?;
         let uncommitted = if at_head { uncommitted(&survey) } else { Vec::new() };
         let mut notes = Vec::new();
         if start.dirty && !at_head {
@@ -74,7 +83,7 @@ impl Workspace {
         Ok((Scope { head, ..Scope::at(base) }, notes))
     }
 
-    /// The working folder as it is now. Every file is read, so a change that `git status` omits is in it.
+    /// The working folder as it is now. Every file is looked at, so a change that `git status` omits is in it.
     pub fn import_folder(&self) -> Result<Rev, Error> {
         let head = self.repo.resolve("HEAD")?;
         let changes = ["diff-index", "-z", "--ignore-submodules=untracked", head.commit.as_str()];
@@ -92,18 +101,20 @@ impl Workspace {
     /// Commits the working folder on top of `head`, with the user's filters but pawl's index and objects.
     fn import_uncommitted(&self, head: &Rev) -> Result<Rev, Error> {
         let scratch = disk::scratch()?;
+        let (index, last_index) = (scratch.path().join("index"), self.folder.join("index"));
         let excluded = self.survey(false)?.shares.iter().map(|share| share.pattern()).collect::<Vec<_>>();
-        let excluded =
-            DROPPINGS.iter().copied().chain(excluded.iter().map(String::as_str)).chain(["/.pawl/"]);
+        let excluded = left_out(&excluded).chain(["/.pawl/"]);
         let listed = ["ls-files", "-z", "--cached", "--others", "--exclude-standard"];
         let present =
             self.repo.git().args(listed).args(excluded.flat_map(|pattern| ["-x", pattern])).bytes()?;
         let git = || {
-            let git = self.repo.git().set("core.splitIndex=false").set("core.sparseCheckout=false");
-            let git = git.env("GIT_OBJECT_DIRECTORY", self.mirror.git_dir.join("objects"));
-            git.env("GIT_INDEX_FILE", scratch.path().join("index"))
+            let git = OWN_INDEX.iter().fold(self.repo.git(), Git::set);
+            git.env("GIT_OBJECT_DIRECTORY", self.mirror.objects()).env("GIT_INDEX_FILE", &index)
         };
-        git().args(["read-tree", head.tree.as_str()]).run()?;
+        // Files that have not changed since the last time keep their stamps, and are not read again.
+        disk::recall(&last_index, &index);
+        let read_tree = || git().args(["read-tree", "--reset", head.tree.as_str()]).run();
+        read_tree().or_else(|_| disk::remove(&index).and_then(|()| read_tree()))?;
         // The user's own index knows which absent files are deleted, and which a sparse checkout leaves out.
         let deleted = ["diff-index", "-z", "--name-only", "--diff-filter=D", head.commit.as_str()];
         let deleted = self.repo.git().args(deleted).bytes()?;
@@ -115,6 +126,7 @@ impl Workspace {
         let files = terminated(records(&present).filter(is_file));
         git().args(["update-index", "-z", "--add", "--replace", "--stdin"]).input(files).run()?;
         let tree = git().args(["write-tree"]).oid()?;
+        disk::recall(&index, &last_index);
         if tree == head.tree {
             return Ok(head.clone());
         }
@@ -122,7 +134,7 @@ impl Workspace {
         let rev = self
             .mirror
             .write_one(Draft { author: &author, ..Draft::of(&head.commit, &tree, "Uncommitted work") })?;
-        self.mirror.copy_large_files(&rev.commit, &self.repo.git_dir, &self.mirror.git_dir)?;
+        self.mirror.take_large_files(&self.repo, &rev)?;
         let _lock = self.mirror.lock()?;
         self.mirror.mark_imported(&rev.commit)?;
         Ok(rev)
@@ -144,7 +156,7 @@ impl Mirror {
             // A partial clone lacks the files of older commits.
             fetch(DEPTH).or_else(|_| fetch(1))?;
         }
-        self.copy_large_files(commit, &repo.git_dir, &self.git_dir)?;
+        self.take_large_files(repo, rev)?;
         for (path, commit) in self.listing(&rev.tree)?.submodules() {
             let folder = repo.root().join(path);
             if folder.join(".git").exists() {
@@ -172,23 +184,6 @@ impl Mirror {
 
     fn mark_imported(&self, commit: &Oid) -> Result<(), Error> {
         self.git().args(["update-ref", &format!("{IMPORTS}/{commit}"), commit.as_str()]).run()
-    }
-
-    /// Copies the LFS files of `commit` from one git folder to another, where the first has them.
-    pub(super) fn copy_large_files(&self, commit: &Oid, from: &Path, to: &Path) -> Result<(), Error> {
-        if disk::names(&from.join("lfs/objects")).is_empty() {
-            return Ok(());
-        }
-        let listed =
-            self.git().args(["lfs", "ls-files", "--long", commit.as_str()]).answer()?.unwrap_or_default();
-        let ids = listed.lines().filter_map(|line| line.get(..64));
-        for id in ids.filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit())) {
-            let object = Path::new("lfs/objects").join(&id[..2]).join(&id[2..4]).join(id);
-            if from.join(&object).exists() && !to.join(&object).exists() {
-                disk::copy(&from.join(&object), to, &object)?;
-            }
-        }
-        Ok(())
     }
 }
 

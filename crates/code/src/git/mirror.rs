@@ -4,7 +4,6 @@
 //! disk before a call returns them.
 
 use std::cell::RefCell;
-use std::collections::VecDeque;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,23 +14,24 @@ use pawl_evidence::{Oid, Rev};
 use super::command::{Git, records, text};
 use super::disk::Lock;
 use super::objects::{self, Draft, Entry, Listing, PAWL, Reader};
+use super::recent::Recent;
 use super::{Repo, disk};
 use crate::error::At;
 use crate::{Change, Error, File, Tree};
 
-/// How many trees' listings stay in memory.
-const LISTINGS: usize = 16;
 /// How many files a summary names.
 const NAMED_FILES: usize = 3;
 
 type OldAndNew = [Option<Entry>; 2];
+type Differences = Vec<(String, OldAndNew)>;
 
 /// A bare repository that holds the code of every run on one repository.
 #[derive(Debug)]
 pub struct Mirror {
     pub(super) git_dir: PathBuf,
     reader: Mutex<Option<Reader>>,
-    listings: Mutex<VecDeque<(Oid, Arc<Listing>)>>,
+    listings: Recent<Oid, Listing>,
+    differences: Recent<(Oid, Oid), Differences>,
     _in_use: Lock,
 }
 
@@ -59,7 +59,13 @@ impl Mirror {
     }
 
     pub(super) fn at(git_dir: PathBuf, in_use: Lock) -> Self {
-        Self { git_dir, reader: Mutex::default(), listings: Mutex::default(), _in_use: in_use }
+        Self {
+            git_dir,
+            reader: Mutex::default(),
+            listings: Recent::new(),
+            differences: Recent::new(),
+            _in_use: in_use,
+        }
     }
 
     /// Shared by all who have the mirror at `git_dir` open.
@@ -86,15 +92,19 @@ impl Mirror {
 
     /// The paths at which two commits differ.
     pub fn changed_paths(&self, from: &Rev, to: &Rev) -> Result<Vec<String>, Error> {
-        Ok(self.differences(from, to)?.into_iter().map(|(path, _)| path).collect())
+        Ok(self.differences(from, to)?.iter().map(|(path, _)| path.clone()).collect())
     }
 
     /// Each path at which two commits differ, with both versions.
     pub fn changes(&self, from: &Rev, to: &Rev) -> Result<Vec<Change>, Error> {
-        let change = |(path, [old, new]): (String, OldAndNew)| {
-            Ok(Change { old: self.file(&path, old.as_ref())?, new: self.file(&path, new.as_ref())?, path })
+        let change = |(path, [old, new]): &(String, OldAndNew)| {
+            Ok(Change {
+                old: self.file(path, old.as_ref())?,
+                new: self.file(path, new.as_ref())?,
+                path: path.clone(),
+            })
         };
-        self.differences(from, to)?.into_iter().map(change).collect()
+        self.differences(from, to)?.iter().map(change).collect()
     }
 
     /// The patch from one commit to another.
@@ -175,14 +185,11 @@ impl Mirror {
     }
 
     pub(super) fn listing(&self, tree: &Oid) -> Result<Arc<Listing>, Error> {
-        if let Some((_, listing)) = self.listings.lock().iter().find(|(listed, _)| listed == tree) {
-            return Ok(Arc::clone(listing));
-        }
-        let listing = Arc::new(Listing::read(self.git(), tree)?);
-        let mut listings = self.listings.lock();
-        listings.truncate(LISTINGS - 1);
-        listings.push_front((tree.clone(), Arc::clone(&listing)));
-        Ok(listing)
+        self.listings.get(tree, || Listing::read(self.git(), tree), |listing| listing.paths.len())
+    }
+
+    pub(super) fn objects(&self) -> PathBuf {
+        self.git_dir.join("objects")
     }
 
     /// The object that a name such as `COMMIT^{tree}` stands for, if it is here.
@@ -206,12 +213,15 @@ impl Mirror {
         self.git().args(["diff-tree", "-r"]).args(format).args([from.tree.as_str(), to.tree.as_str()])
     }
 
-    fn differences(&self, from: &Rev, to: &Rev) -> Result<Vec<(String, OldAndNew)>, Error> {
+    fn differences(&self, from: &Rev, to: &Rev) -> Result<Arc<Differences>, Error> {
         if from.tree == to.tree {
-            return Ok(Vec::new());
+            return Ok(Arc::default());
         }
-        let output = self.diff_tree(from, to, &["--raw", "-z"]).bytes()?;
-        Ok(raw_diff(&output).map(|(path, entries)| (text(path), entries)).collect())
+        let read = || {
+            let output = self.diff_tree(from, to, &["--raw", "-z"]).bytes()?;
+            Ok(raw_diff(&output).map(|(path, entries)| (text(path), entries)).collect())
+        };
+        self.differences.get(&(from.tree.clone(), to.tree.clone()), read, Vec::len)
     }
 }
 

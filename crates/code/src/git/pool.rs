@@ -31,6 +31,10 @@ impl Purpose {
             Self::Check => "check",
         }
     }
+
+    fn slot(self, number: usize) -> String {
+        format!("{}-{number}", self.name())
+    }
 }
 
 /// A folder with a checkout in it, and what belongs to that checkout alone.
@@ -44,7 +48,7 @@ impl Slot {
     pub(super) fn take(pool: &Path, purpose: Purpose) -> Result<(Self, Lock), Error> {
         let mut number = 1;
         loop {
-            let slot = Self { folder: pool.join(format!("{}-{number}", purpose.name())) };
+            let slot = Self { folder: pool.join(purpose.slot(number)) };
             if let Some(lock) = Lock::try_take(&slot.lock_file())?
                 && !slot.is_noted()
             {
@@ -65,6 +69,11 @@ impl Slot {
             }
         }
         Ok(all)
+    }
+
+    /// The slot of this pool in which baselines are taken.
+    pub(super) fn first_check(&self) -> Self {
+        Self { folder: self.folder.with_file_name(Purpose::Check.slot(1)) }
     }
 
     /// Beside the folder, so that it outlasts a sweep.

@@ -9,16 +9,13 @@ use std::path::Path;
 
 use pawl_evidence::Oid;
 
-use super::command::text;
+use super::command::lines;
 use super::disk::{self, Lock};
 use super::import::IMPORTS;
 use super::seal::ACCEPTED;
 use super::{Mirror, Workspace};
 use crate::Error;
 use crate::error::At;
-
-/// The most bytes that git-lfs reads as a pointer.
-const POINTER_BYTES: usize = 1024;
 
 impl Workspace {
     /// Keeps, of each mirror under `state` that is not in use, only the objects `named` and all that they reach.
@@ -104,27 +101,6 @@ impl Mirror {
         if cut.is_empty() { disk::remove(&shallow) } else { disk::replace(&shallow, lines(cut)) }
     }
 
-    /// Removes the LFS files to which no pointer is left.
-    fn prune_large_files(&self) -> Result<(), Error> {
-        let store = self.git_dir.join("lfs/objects");
-        if disk::names(&store).is_empty() {
-            return Ok(());
-        }
-        let all = self.git().args(["cat-file", "--batch-all-objects", "--batch-check"]).line()?;
-        let small = all.lines().filter_map(|row| row.split_once(" blob "));
-        let small = small.filter(|(_, size)| size.parse().is_ok_and(|size: usize| size <= POINTER_BYTES));
-        let texts = self.git().args(["cat-file", "--batch"]).input(lines(small.map(|(id, _)| id))).bytes()?;
-        let texts = text(&texts);
-        let wanted: HashSet<&str> =
-            texts.lines().filter_map(|line| line.strip_prefix("oid sha256:")).collect();
-        let inside = |folder: &Path| Vec::from_iter(disk::names(folder).iter().map(|name| folder.join(name)));
-        for folder in inside(&store).iter().flat_map(|outer| inside(outer)) {
-            let unwanted = disk::names(&folder).into_iter().filter(|id| !wanted.contains(id.as_str()));
-            unwanted.map(|id| folder.join(id)).try_for_each(|file| disk::remove(&file))?;
-        }
-        Ok(())
-    }
-
     /// The objects that are here, of those with these ids.
     fn present<'a>(&self, ids: impl Iterator<Item = &'a str>) -> Result<BTreeSet<String>, Error> {
         let asked = lines(ids);
@@ -134,10 +110,6 @@ impl Mirror {
         let found = self.git().args(["cat-file", "--batch-check=%(objectname)"]).input(asked).line()?;
         Ok(found.lines().filter(|line| !line.contains(' ')).map(String::from).collect())
     }
-}
-
-fn lines(lines: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    lines.into_iter().map(|line| format!("{}\n", line.as_ref())).collect()
 }
 
 /// The bytes in all files at or below `path`.

@@ -53,7 +53,7 @@ impl Workspace {
     /// Why checkouts of `rev` could not be made from its commits alone, and what would help.
     pub fn local_need(&self, rev: &Rev) -> Result<Option<String>, Error> {
         let installs = self.project.parts().any(|part| part.commands.get("setup").is_some());
-        let has_large_files = !disk::names(&self.repo.git_dir.join("lfs/objects")).is_empty();
+        let has_large_files = !disk::names(&self.repo.large_files()?.join("objects")).is_empty();
         Ok(match self.survey(false)?.shares.first() {
             _ if self.mirror.listing(&rev.tree)?.submodules().next().is_some() => {
                 Some("it has submodules".into())
@@ -78,8 +78,7 @@ impl Workspace {
         let start = [scope.base.clone(), scope.head.clone()];
         let published = Published { label, object_format: self.repo.object_format.clone(), start };
         // Only the user's repository has the whole history, and only the mirror has uncommitted work.
-        let objects =
-            self.mirror.git_dir.join("objects").to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
+        let objects = self.mirror.objects().to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
         let alternates = ("GIT_ALTERNATE_OBJECT_DIRECTORIES", &*format!("\"{objects}\""));
         let remote = Remote { url, published: &published, cancel };
         self.exchange(remote, alternates, PUSH, remote.refspecs(&published.start))?;

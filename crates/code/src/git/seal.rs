@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use pawl_evidence::{Digest, Oid, Rev};
 
+use super::disk::Lock;
 use super::pool::Slot;
 use super::{Mirror, disk};
 use crate::Error;
@@ -18,6 +19,8 @@ use crate::error::At;
 
 /// Has a file for each accepted tree, which names a commit of it.
 pub(super) const ACCEPTED: &str = "accepted";
+/// Names the tree that last ran in a slot.
+const LAST_TREE: &str = "last-tree";
 
 impl Mirror {
     /// Records that the user has chosen to start from `rev`, so that its code may stock the caches of checks.
@@ -42,9 +45,8 @@ impl Mirror {
 impl Slot {
     /// Leaves nothing in the caches but what `tree` itself, or an accepted tree, wrote there.
     pub(super) fn admit(&self, mirror: &Mirror, tree: &Oid) -> Result<(), Error> {
-        let record = self.folder.join("last-tree");
-        let last = fs::read_to_string(&record).ok().filter(|last| !last.is_empty()).map(Oid);
-        let outcome = match last {
+        let record = self.folder.join(LAST_TREE);
+        let outcome = match self.last_tree() {
             Some(last) if last == *tree => return Ok(()),
             Some(last) if mirror.is_accepted(&last) && mirror.is_accepted(tree) => Ok(()),
             Some(last) if mirror.is_accepted(&last) => self.seal(),
@@ -59,6 +61,27 @@ impl Slot {
         disk::replace(&record, tree.as_str())
     }
 
+    /// Copies the cache called `name` as accepted code left it in the first check's slot, unless this has its own.
+    pub(super) fn inherit(&self, mirror: &Mirror, name: &str) -> Result<(), Error> {
+        let (first, to) = (self.first_check(), self.cache().join(name));
+        if to.symlink_metadata().is_ok() || !first.cache().join(name).exists() {
+            return Ok(());
+        }
+        let Some(_held) = Lock::try_take(&first.lock_file())? else { return Ok(()) };
+        let source = match first.last_tree() {
+            Some(last) if mirror.is_accepted(&last) => first.cache(),
+            _ if first.stamps().exists() => first.sealed(),
+            _ => return Ok(()),
+        };
+        if !disk::is_real_folder(&source, name) {
+            return Ok(());
+        }
+        let (from, known) = (&source.join(name), HashSet::new());
+        let mut copying =
+            Copying { from, to: &to, cache: to.clone(), known, known_at: (0, 0), stamps: String::new() };
+        copying.folder(Path::new("")).or_else(|_| disk::remove(&to))
+    }
+
     /// Whether the command called `label` has yet to run here on the accepted `tree`. From now on it has.
     pub(super) fn first_run(&self, tree: &Oid, label: &str) -> Result<bool, Error> {
         let mark = self.built().join(Digest::of(format!("{tree} {label}")).as_str());
@@ -67,6 +90,10 @@ impl Slot {
             disk::create(&mark, "")?;
         }
         Ok(is_first)
+    }
+
+    fn last_tree(&self) -> Option<Oid> {
+        fs::read_to_string(self.folder.join(LAST_TREE)).ok().filter(|last| !last.is_empty()).map(Oid)
     }
 
     fn seal(&self) -> Result<(), Error> {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use pawl_evidence::{Digest, Rev};
-use pawl_sandbox::{Cancel, Exit, Jail, Process};
+use pawl_sandbox::{Exit, Jail, Process};
 
 use super::disk::{self, Lock};
 use super::objects::Listing;
@@ -16,14 +16,15 @@ use super::pool::{Purpose, Slot};
 use super::python::Sources;
 use super::shares::{self, Depth, Placing, Share};
 use super::workspace::Survey;
-use super::{Workspace, caches};
+use super::{Watch, Workspace, caches};
 use crate::project::{Command, Part};
 use crate::tree::text_of;
 use crate::{Error, Mode};
 
 /// The files that say what a project depends on.
 const MANIFESTS: &str = "**/{Cargo.toml,Cargo.lock,go.mod,go.sum,go.work,package.json,package-lock.json,\
-    npm-shrinkwrap.json,pnpm-lock.yaml,pnpm-workspace.yaml,yarn.lock,bun.lock,bun.lockb,.npmrc,pyproject.toml,\
+    npm-shrinkwrap.json,pnpm-lock.yaml,pnpm-workspace.yaml,yarn.lock,bun.lock,bun.lockb,\
+    bunfig.toml,.npmrc,.yarnrc,.yarnrc.yml,.pnpmfile.cjs,patches/*.patch,.python-version,uv.toml,poetry.toml,pyproject.toml,\
     setup.py,setup.cfg,uv.lock,poetry.lock,pdm.lock,Pipfile,Pipfile.lock,*requirements*.txt,requirements/*,\
     Gemfile,Gemfile.lock,composer.json,composer.lock,pom.xml,*.gradle,*.gradle.kts,*.csproj,mix.exs,mix.lock}";
 const CARGO_SETTINGS: &str =
@@ -54,7 +55,7 @@ impl Workspace {
         purpose: Purpose,
         listing: &Listing,
         survey: &Survey,
-        cancel: &Cancel,
+        watch: &dyn Watch,
     ) -> Result<Option<Prepared>, Error> {
         let mut commands: Vec<_> =
             self.project.parts().filter_map(|part| Some((part, part.setup()?))).collect();
@@ -94,7 +95,7 @@ impl Workspace {
             }
             match Lock::try_take(&self.folder.join("setup.lock"))? {
                 Some(lock) if recorded().is_none() => break lock,
-                None if cancel.wait(Duration::from_millis(20)) => return Err(Error::Cancelled),
+                None if watch.cancel().wait(Duration::from_millis(20)) => return Err(Error::Cancelled),
                 Some(_) | None => {}
             }
         };
@@ -116,8 +117,8 @@ impl Workspace {
             jail.env.insert(name.into(), downloads.join(folder).to_string_lossy().into_owned());
         }
         jail.env.insert("POETRY_VIRTUALENVS_IN_PROJECT".into(), "true".into());
-        self.show_history(&slot, rev, &[], &mut jail)?;
-        commands.iter().try_for_each(|(part, command)| run(&jail, part, command, cancel))?;
+        tree.show_history(rev, &[])?;
+        commands.iter().try_for_each(|(part, command)| run(&jail, part, command, watch))?;
 
         let share = |path: &str| Share {
             path: path.trim_end_matches('/').into(),
@@ -217,7 +218,7 @@ fn digest(share: &Share) -> Vec<String> {
     vec![Digest::of(fs::read(share.source()).unwrap_or_default()).to_string()]
 }
 
-fn run(jail: &Jail, part: &Part<'_>, command: &Command, cancel: &Cancel) -> Result<(), Error> {
+fn run(jail: &Jail, part: &Part<'_>, command: &Command, watch: &dyn Watch) -> Result<(), Error> {
     let mut env = command.env.clone();
     env.entry("PATH".into()).or_insert_with(|| {
         format!("{}:{}", jail.cwd().join(part.root).join(".venv/bin").display(), jail.search_path())
@@ -230,7 +231,8 @@ fn run(jail: &Jail, part: &Part<'_>, command: &Command, cancel: &Cancel) -> Resu
         cap: LOG_BYTES,
         ..Process::new(command.run.argv())
     };
-    let finished = jail.run(&process, cancel)?;
+    watch.progress(&command.to_string());
+    let finished = jail.run(&process, watch.cancel())?;
     let ending = match finished.exit {
         Exit::Code(0) => return Ok(()),
         Exit::Cancelled => return Err(Error::Cancelled),

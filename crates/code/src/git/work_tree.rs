@@ -10,6 +10,7 @@ use pawl_evidence::{Digest, Oid, Rev};
 
 use super::command::{Git, records, terminated, text};
 use super::mirror::raw_diff;
+use super::objects::Entry;
 use super::{Mirror, disk};
 use crate::error::At;
 use crate::{Error, Mode};
@@ -42,6 +43,8 @@ const LFS: &[&str] = &[
     "lfs.transfer.maxretries=1",
 ];
 
+const SHA256_DIGITS: usize = 64;
+
 pub(super) struct WorkTree<'a> {
     pub(super) mirror: &'a Mirror,
     pub(super) folder: PathBuf,
@@ -65,8 +68,7 @@ impl WorkTree<'_> {
             // The folder is ours alone, so a lock is from a call that was killed.
             disk::remove(&self.index.with_extension("lock"))?;
             fs::create_dir_all(&self.folder).at(&self.folder)?;
-            self.git().args(["read-tree", "--reset", "-u", tree.as_str()]).run()?;
-            self.git().args(["clean", "-ffdx"]).line()
+            self.move_to(tree)
         };
         let (removed, listing) = both(attempt, || self.mirror.listing(tree));
         // A stray `.gitattributes` has had a say in how the files were written.
@@ -83,6 +85,50 @@ impl WorkTree<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Writes `tree` over the folder, and lists what else had to go from it.
+    fn move_to(&self, tree: &Oid) -> Result<String, Error> {
+        let clean = || self.git().args(["clean", "-ffdx"]).line();
+        let read_tree =
+            |how| self.git().set("checkout.workers=0").args(["read-tree", how, "-u", tree.as_str()]).run();
+        let mut removed = String::new();
+        if self.index.exists() {
+            // Each looks at every file, and so would `--reset`, on one core. Most often no file was touched.
+            let untouched = || self.git().args(["diff-files", "--quiet", "--ignore-submodules=all"]).answer();
+            let (cleaned, untouched) = both(clean, untouched);
+            removed = cleaned?;
+            if untouched?.is_some() {
+                let changes = self.git().args(["diff-index", "--cached", "-z", tree.as_str()]).bytes()?;
+                let is_submodule = |entry: &Entry| entry.mode == Mode::Submodule;
+                if !raw_diff(&changes).any(|(_, entries)| entries.iter().flatten().any(is_submodule)) {
+                    return if changes.is_empty() { Ok(()) } else { read_tree("-m") }.map(|()| removed);
+                }
+            }
+        }
+        read_tree("--reset")?;
+        Ok(removed + &clean()?)
+    }
+
+    /// Gives the folder a `.git` for tools, agents and people to use. pawl never reads it as a repository.
+    pub(super) fn show_history(&self, rev: &Rev, excluded: &[String]) -> Result<(), Error> {
+        let (git_dir, mirror) = (self.folder.join(".git"), &self.mirror.git_dir);
+        disk::empty(&git_dir)?;
+        disk::real_folder(&git_dir, "refs/heads")?;
+        let format = if rev.commit.as_str().len() == SHA256_DIGITS { "sha256" } else { "sha1" };
+        let config = format!(
+            "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {format}\n\
+             [user]\nname = pawl\nemail = pawl@localhost\n[gc]\nauto = 0\n"
+        );
+        disk::create(&git_dir.join("config"), config)?;
+        disk::create(&git_dir.join("info/exclude"), Vec::from_iter(left_out(excluded)).join("\n"))?;
+        let objects = self.mirror.objects();
+        disk::create(&git_dir.join("objects/info/alternates"), objects.as_os_str().as_encoded_bytes())?;
+        if let Ok(shallow) = fs::read(mirror.join("shallow")) {
+            disk::create(&git_dir.join("shallow"), shallow)?;
+        }
+        disk::copy(&self.index, &git_dir, "index".as_ref())?;
+        disk::create(&git_dir.join("HEAD"), format!("{}\n", rev.commit))
     }
 
     /// Commits the folder on top of `rev`, which its index must hold. `excluded` are ignore patterns.
@@ -121,9 +167,9 @@ impl WorkTree<'_> {
         Ok(records(&output).map(text).collect())
     }
 
-    /// Makes the index hold `tree`, and leaves the folder as it is.
+    /// Makes the index hold `tree`, and leaves the folder as it is. Files that it already knows are not read.
     pub(super) fn assume(&self, tree: &Oid) -> Result<(), Error> {
-        self.git().args(["read-tree", tree.as_str()]).run()?;
+        self.git().args(["read-tree", "--reset", tree.as_str()]).run()?;
         for (path, commit) in self.mirror.listing(tree)?.submodules() {
             if let Some(tree) = self.mirror.find(&format!("{commit}^{{tree}}"))?
                 && disk::is_real_folder(&self.folder, path)
@@ -135,9 +181,8 @@ impl WorkTree<'_> {
     }
 
     fn edits(&self, excluded: &[String]) -> Result<Edits, Error> {
-        let patterns = DROPPINGS.iter().copied().chain(excluded.iter().map(String::as_str));
         let new = self.git().args(["ls-files", "-z", "--others", "--exclude-standard"]);
-        let new = new.args(patterns.flat_map(|pattern| ["-x", pattern]));
+        let new = new.args(left_out(excluded).flat_map(|pattern| ["-x", pattern]));
         let changed = self.git().args(["diff-files", "-z", "--raw", "--ignore-submodules=all"]);
         let (new, changed) = both(|| new.bytes(), || changed.bytes());
         let (new, changed) = (new?, changed?);
@@ -205,8 +250,13 @@ impl WorkTree<'_> {
     }
 }
 
+/// The ignore patterns for all that is no one's work.
+pub(super) fn left_out(shares: &[String]) -> impl Iterator<Item = &str> {
+    DROPPINGS.iter().copied().chain(shares.iter().map(String::as_str))
+}
+
 /// Runs two jobs side by side.
-fn both<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
+pub(super) fn both<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
     thread::scope(|scope| {
         let second = scope.spawn(second);
         (first(), second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))

@@ -16,6 +16,9 @@ use super::{Mirror, Repo, disk};
 use crate::error::At;
 use crate::{Error, Project};
 
+/// Where an export keeps its files' stamps, so that those that nobody touched need not be read again.
+const EXPORTED_INDEX: &str = ".git/pawl-index";
+
 /// A repository with its mirror, its checkouts and its project's settings.
 #[derive(Debug)]
 pub struct Workspace {
@@ -56,12 +59,18 @@ impl Workspace {
 
     /// Writes a commit's files into `folder`, in place of all that it holds, for a person to edit.
     pub fn export(&self, rev: &Rev, folder: &Path) -> Result<(), Error> {
-        self.outside(folder, |tree| tree.reset(&rev.tree))
+        self.outside(folder, |tree| {
+            tree.reset(&rev.tree)?;
+            tree.show_history(rev, &[])?;
+            disk::copy(&tree.index, &tree.folder, EXPORTED_INDEX.as_ref())
+        })
     }
 
     /// Commits what a person made of an [export](Self::export) of `rev`.
     pub fn import(&self, rev: &Rev, folder: &Path, message: &str) -> Result<Rev, Error> {
         self.outside(folder, |tree| {
+            let known = tree.folder.join(EXPORTED_INDEX);
+            disk::recall(&known, &tree.index);
             tree.assume(&rev.tree)?;
             tree.snapshot(&mut rev.clone(), &[], message)
         })
@@ -114,6 +123,7 @@ impl Workspace {
         let is_covered =
             [&self.folder, &self.mirror.git_dir].iter().any(|own| own.starts_with(self.repo.root()));
         jail.appears_at = (!is_covered).then(|| self.repo.root().into());
+        jail.read.push(self.mirror.objects());
         jail.hide.clone_from(&self.hide);
         jail.programs.extend(self.project.programs());
         let access = &self.project.sandbox;

@@ -72,7 +72,7 @@ impl WorkingFolder<'_> {
         let backend = self.setup.backend.map_or_else(Backend::detect, Ok)?;
         let (io, workspace) = (Io::new(host, &secrets), self.steps.workspace(&self.setup)?);
         let ended = |exit, log: &str| Ended { exit, log: secrets.redact(&plain(log)).into_owned(), backend };
-        let checkout = match workspace.checkout(rev, Purpose::Folder, io.cancel()) {
+        let checkout = match workspace.checkout(rev, Purpose::Folder, &io) {
             Err(failed @ pawl_code::Error::Setup { .. }) => return Ok(ended(None, &failed.to_string())),
             checkout => checkout?,
         };

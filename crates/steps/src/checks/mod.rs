@@ -145,20 +145,21 @@ impl<'a> Bench<'a> {
         let label = part.label(name);
         let command = part.commands.get(name).ok_or_else(|| load::undeclared(&label))?;
         let _held = launch::hold(self.steps, &command.resources, self.io)?;
-        self.io.progress(format!("{command} {}", scratch.why).trim_end());
         // Whatever comes of it, the check itself builds what is missing.
         let build = |accepted: &Checkout| {
             if CHECKS.contains(&name) {
+                self.io.progress(&format!("{command} to build the code as it was"));
                 drop(Launch::new(accepted.jail(), part, command).plain(self.io));
             }
         };
-        let checkout = match self.workspace.warm_checkout(rev, &label, build, self.io.cancel()) {
+        let checkout = match self.workspace.warm_checkout(rev, &label, build, self.io) {
             Err(pawl_code::Error::Setup { command, log }) => {
                 let suite = Suite::doubtful(Doubt::NoReport);
                 return Ok(Ran { command, log: plain(&log), suite, in_setup: true, ..Ran::default() });
             }
             checkout => checkout?,
         };
+        self.io.progress(format!("{command} {}", scratch.why).trim_end());
         for (file, text) in &scratch.files {
             // It is removed first in case it is a link.
             let path = checkout.path().join(file);
@@ -189,9 +190,9 @@ impl<'a> Bench<'a> {
 
     /// Code under test could otherwise weaken a test just before it runs, and put it back afterwards.
     fn watch_for_rewriting(&self, checkout: &Checkout, suite: &mut Suite) -> Result<(), Error> {
-        let with_tests = BTreeSet::from_iter(suite.cases().filter_map(|case| case.file.as_ref()));
-        let is_of_tests = |file: &String| self.layout.is_test_file(file) || with_tests.contains(file);
-        suite.rewritten = checkout.rewritten()?.into_iter().filter(is_of_tests).collect();
+        let with_tests = BTreeSet::from_iter(suite.cases().filter_map(|case| case.file.as_deref()));
+        let is_of_tests = |file: &str| self.layout.is_test_file(file) || with_tests.contains(file);
+        suite.rewritten = checkout.rewritten(is_of_tests)?.into_iter().collect();
         Ok(())
     }
 

@@ -93,7 +93,7 @@ impl<'a> Carry<'a> {
             self.keep(Held { draft: Some(salvaged), answer: None })?;
         }
         let draft = self.held.draft.as_ref().unwrap_or(code.draft());
-        let mut checkout = code.workspace.checkout(draft, Purpose::Agent, io.cancel())?;
+        let mut checkout = code.workspace.checkout(draft, Purpose::Agent, io)?;
         checkout.hold(&label)?;
         Ok(Desk::Checkout(Box::new(checkout)))
     }

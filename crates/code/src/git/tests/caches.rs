@@ -37,6 +37,21 @@ fn only_an_accepted_tree_leaves_anything_to_another() {
 }
 
 #[test]
+fn a_new_checkout_starts_with_what_go_built_for_the_accepted_tree() {
+    let user = User::with(&[("go.mod", "")]);
+    let (workspace, base) = user.workspace();
+    let write = |rev, text| {
+        workspace.take(rev, Purpose::Check).sh(&format!(r#"mkdir -p "$GOCACHE"; echo {text} > "$GOCACHE/a""#))
+    };
+    let read = |purpose| workspace.take(&base, purpose).sh(r#"cat "$GOCACHE/a""#);
+    write(&base, "accepted");
+    assert_eq!(read(Purpose::Agent), "accepted");
+    let rev = workspace.edit(&base, &[("a", "")]);
+    write(&rev, "forged");
+    assert_eq!(read(Purpose::Command), "accepted");
+}
+
+#[test]
 fn what_setup_made_of_one_changed_tree_serves_no_other() {
     let user = User::with(&[("package.json", "1"), ("script", "echo honest > made")]);
     let setup = r#"cat script | sh; cat "$XDG_CACHE_HOME/planted" >> made || true"#;

@@ -76,6 +76,26 @@ fn a_reused_checkout_keeps_nothing() {
 }
 
 #[test]
+fn a_checkout_moves_between_any_two_trees_whatever_was_left_in_it() {
+    let user = User::with(&[("file", "1"), ("folder/inner", "2"), ("same", "3")]);
+    let (workspace, base) = user.workspace();
+    let mut checkout = workspace.take(&base, Purpose::Agent);
+    checkout.sh("rm -r file folder; mkdir file; echo 4 > file/inner; echo 5 > folder");
+    let other = checkout.snapshot("Swap").unwrap();
+    let contents = "find . -path ./.git -prune -o -type f -print -exec cat {} ';' -o -print | sort";
+    let expected = [workspace.take(&base, Purpose::Agent).sh(contents), checkout.sh(contents)];
+    for mess in ["true", "mkdir -p new/deep", "rm -r file; mkdir file; touch file/stray", "printf 9 > same"] {
+        for (rev, expected) in [&base, &other].into_iter().zip(&expected).flat_map(|it| [it, it]) {
+            assert_eq!(
+                workspace.take(rev, Purpose::Check).sh(&format!("{contents}; {mess}")),
+                *expected,
+                "{mess}"
+            );
+        }
+    }
+}
+
+#[test]
 fn nothing_left_in_a_checkout_runs_in_a_snapshot() {
     let user = User::with(&[("a", "a\n")]);
     let (workspace, base) = user.workspace();
@@ -111,9 +131,10 @@ fn a_file_that_was_changed_and_put_back_is_noticed() {
     let user = User::with(&[("a", "a\n"), ("b", "b\n")]);
     let (workspace, base) = user.workspace();
     let checkout = workspace.take(&base, Purpose::Check);
-    assert_eq!(checkout.rewritten().unwrap(), [""; 0]);
+    assert_eq!(checkout.rewritten(|_| true).unwrap(), [""; 0]);
     checkout.sh("sleep 0.02; cat a; cp -p b kept; echo x > b; cp -p kept b");
-    assert_eq!(checkout.rewritten().unwrap(), ["b"]);
+    assert_eq!(checkout.rewritten(|_| true).unwrap(), ["b"]);
+    assert_eq!(checkout.rewritten(|path| path == "a").unwrap(), [""; 0]);
 }
 
 #[test]
@@ -153,6 +174,9 @@ fn a_person_can_edit_an_export() {
     write(&folder, &[("a", "edited\n")]);
     let rev = workspace.import(&base, &folder, "Edit").unwrap();
     assert_eq!(workspace.mirror.summary(&base, &rev).unwrap(), "a +1 -1");
+    assert_eq!(user.sh("git -C ../edit status --short"), " M a");
+    user.sh("cd ../edit; git commit -qam Mine; rm .git/pawl-index");
+    assert_eq!(workspace.import(&base, &folder, "Edit").unwrap().tree, rev.tree);
 }
 
 #[test]

@@ -68,6 +68,14 @@ fn the_mirror_holds_no_other_branch_and_outlasts_the_users_pruning() {
 }
 
 #[test]
+fn a_replaced_commit_is_taken_as_it_is() {
+    let user = User::with(&[("a", "one")]);
+    user.sh("echo two > a; git commit -qam Two; git replace HEAD $(git commit-tree -m Other $(git mktree < /dev/null))");
+    let (workspace, base) = user.workspace();
+    assert_eq!(workspace.text(&base, "a"), "two\n");
+}
+
+#[test]
 fn shallow_partial_linked_and_sha256_repositories_work() {
     let user = User::with(&[("a", "one\n")]);
     user.sh("echo two > a; git commit -qam Two; git config uploadpack.allowFilter true
@@ -92,9 +100,10 @@ fn shallow_partial_linked_and_sha256_repositories_work() {
 fn large_files_go_through_lfs_both_ways() {
     pawl_testkit::need!(lfs());
     let user = User::with(&[("a", "")]);
+    user.sh("git config lfs.storage elsewhere; mkdir .git/elsewhere ../disk; ln -s ../../../disk .git/elsewhere/objects");
     user.sh("git lfs install --local; git lfs track '*.bin'; echo old > old.bin; echo lost > lost.bin");
     user.commit();
-    user.sh("rm $(grep -rl lost .git/lfs/objects)");
+    user.sh("rm lost.bin $(grep -rl lost ../disk)");
     let (workspace, base) = user.workspace();
     let mut checkout = workspace.take(&base, Purpose::Agent);
     assert_eq!(
@@ -107,7 +116,7 @@ fn large_files_go_through_lfs_both_ways() {
 
     let delivery = workspace.deliver(&head);
     assert_eq!(workspace.repo.fast_forward(Some("main"), &delivery).unwrap(), crate::Forward::Done);
-    assert_eq!(user.sh("cat new.bin"), "new");
+    assert_eq!(user.sh("cat new.bin; test -L .git/elsewhere/objects"), "new");
 }
 
 #[test]
