@@ -1,53 +1,9 @@
-//! `apply` to a branch, the checkout and a pull request, with a local remote and a stand-in for `gh`.
+//! `apply` to a branch, the checkout and a pull request.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
-use serde_json::json;
-
+use crate::greeter::{add_remote, greeter};
 use crate::world::{Ran, World};
-
-const WORKFLOW: &str = r#"
-name: greet
-inputs:
-  request: string
-  to: branch | checkout | pr
-start: write
-nodes:
-  write:
-    run: echo hello > greeting.txt
-    writes: code
-    next: check
-  check:
-    do: check
-    next: {passed: sign-off, failed: block}
-  sign-off:
-    gate: Apply?
-    next: apply
-  apply:
-    do: apply
-    with: {to: "{{ inputs.to }}"}
-    next: {applied: end.accepted, moved: block}
-"#;
-
-/// Keeps one pull request in a file. With `../fail` there, it opens it and then reports a failure.
-const GH: &str = r#"#!/bin/sh
-case "$2" in
-list) if [ -e ../opened ]; then echo '[{"url": "https://example.com/pull/1"}]'; else echo '[]'; fi ;;
-create) { echo "$@"; cat; } >> ../opened; if [ -e ../fail ]; then echo 'connection lost' >&2; exit 1; fi
-        echo https://example.com/pull/1 ;;
-esac
-"#;
-
-fn project() -> World {
-    let report = r#"echo '<testsuite><testcase classname="a" name="b"/></testsuite>' > "$PAWL_JUNIT""#;
-    let config = json!({"commands": {"test": report}}).to_string();
-    World::repository(&[
-        ("notes.txt", "notes\n"),
-        (".pawl/config.yaml", &config),
-        (".pawl/workflows/greet.yaml", WORKFLOW),
-    ])
-}
 
 fn start(world: &World, to: &str, more: &[&str]) -> Ran {
     world.pawl(&[&["run", "greet", "Greet the user", "--input", &format!("to={to}")], more].concat())
@@ -59,7 +15,7 @@ fn approve(world: &World) -> Ran {
 
 #[test]
 fn the_users_repository_gains_one_branch_at_the_approval_and_is_otherwise_untouched() {
-    let world = project();
+    let world = greeter();
     world.write("staged.txt", "staged\n");
     world.git(&["add", "staged.txt"]);
     world.write("notes.txt", "edited\n");
@@ -87,7 +43,7 @@ fn the_users_repository_gains_one_branch_at_the_approval_and_is_otherwise_untouc
 
 #[test]
 fn the_checkout_moves_only_when_nothing_of_the_users_is_in_the_way() {
-    let world = project();
+    let world = greeter();
     start(&world, "checkout", &[]).exits(3);
     let mine = world.write("greeting.txt", "mine\n");
     approve(&world).exits(3).says("left on branch pawl/greet-user: it would overwrite your greeting.txt");
@@ -101,7 +57,7 @@ fn the_checkout_moves_only_when_nothing_of_the_users_is_in_the_way() {
 
 #[test]
 fn an_approval_in_advance_never_reaches_the_checkout() {
-    let world = project();
+    let world = greeter();
     let head = world.git(&["rev-parse", "HEAD"]);
     start(&world, "checkout", &["--answer", "sign-off=approve"]).exits(3).says("given in advance");
     assert_eq!(world.git(&["rev-parse", "HEAD"]), head);
@@ -111,7 +67,7 @@ fn an_approval_in_advance_never_reaches_the_checkout() {
 #[test]
 fn a_crash_while_applying_makes_one_branch() {
     for point in ["before-cache:1", "after-cache:1", "before-step:1"] {
-        let world = project();
+        let world = greeter();
         start(&world, "branch", &[]).exits(3);
         Ran::from(world.pawl_command(&["answer", "last", "approve"]).env("PAWL_CRASH_AT", point)).exits(-1);
         world.pawl(&["resume", "last"]).exits(0);
@@ -121,14 +77,11 @@ fn a_crash_while_applying_makes_one_branch() {
 
 #[test]
 fn a_pull_request_is_opened_once() {
-    let world = project();
-    fs::set_permissions(world.write("../bin/gh", GH), fs::Permissions::from_mode(0o755)).unwrap();
+    let world = greeter();
     start(&world, "pr", &[]).exits(3);
     approve(&world).exits(3).says("no remote");
 
-    world.git(&["init", "--quiet", "--bare", "../remote.git"]);
-    world.git(&["remote", "add", "origin", "../remote.git"]);
-    world.git(&["push", "--quiet", "origin", "main"]);
+    add_remote(&world);
     world.write("../fail", "");
     world.pawl(&["answer", "last", "retry"]).exits(3).says("connection lost");
     world.pawl(&["answer", "last", "retry"]).exits(0).says("https://example.com/pull/1");

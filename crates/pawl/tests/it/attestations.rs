@@ -1,55 +1,13 @@
 //! What `apply` signs, and what `pawl verify` makes of it.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-
 use pawl_testkit::{need, tool};
 use serde_json::{Value, json};
 
+use crate::greeter::{add_remote, greeter};
 use crate::world::{Ran, World};
-
-const WORKFLOW: &str = r#"
-name: greet
-inputs:
-  request: string
-  to: {type: branch | pr, default: branch}
-start: write
-nodes:
-  write:
-    run: echo hello >> greeting.txt
-    writes: code
-    next: check
-  check:
-    do: check
-    next: {passed: review, failed: block}
-  review:
-    ask: Is it polite?
-    reviews: true
-    decide: [approve, changes]
-    output: {findings: string}
-    next: {approve: sign-off, changes: end.rejected}
-  sign-off:
-    gate: Apply?
-    next: apply
-  apply:
-    do: apply
-    with: {to: "{{ inputs.to }}"}
-    next: end.accepted
-"#;
 
 const BRANCH: &str = "pawl/greet";
 const NOTES: &str = "refs/notes/pawl";
-
-/// A project whose workflow `greet` writes a file, checks it, has a scripted review and asks to apply.
-pub fn greeter() -> World {
-    let report = r#"echo '<testsuite><testcase classname="a" name="b"/></testsuite>' > "$PAWL_JUNIT""#;
-    let config = json!({"commands": {"test": report}}).to_string();
-    let world =
-        World::repository(&[(".pawl/config.yaml", &config), (".pawl/workflows/greet.yaml", WORKFLOW)]);
-    let script = world.write("../script.yaml", "review: {decision: approve, output: {findings: private}}");
-    world.write("../pawl/config.yaml", &json!({"models": {"default": {"script": script}}}).to_string());
-    world
-}
 
 fn apply(world: &World, more: &[&str]) -> Ran {
     world.pawl(&[&["run", "greet", "Greet"], more].concat()).exits(3);
@@ -133,10 +91,7 @@ fn an_apply_that_is_tried_again_signs_once() {
 #[test]
 fn a_pull_request_pushes_the_note_and_keeps_those_of_others() {
     let world = greeter();
-    let gh = world.write("../bin/gh", "#!/bin/sh\necho https://example.com/pull/1\n");
-    fs::set_permissions(gh, fs::Permissions::from_mode(0o755)).unwrap();
-    world.git(&["clone", "--quiet", "--bare", ".", "../remote.git"]);
-    world.git(&["remote", "add", "origin", "../remote.git"]);
+    add_remote(&world);
     let remote =
         |args: &[&str]| world.git(&[&["-C", "../remote.git", "notes", "--ref", NOTES], args].concat());
     remote(&["add", "--message", "theirs", "HEAD^{tree}"]);

@@ -16,6 +16,7 @@ mod demo;
 mod docs;
 mod drafts;
 mod fix;
+mod greeter;
 mod honest;
 mod journal;
 mod landing;

@@ -5,7 +5,7 @@ use std::fs;
 use pawl_testkit::{need, tool};
 use serde_json::{Value, json};
 
-use crate::attestations::greeter;
+use crate::greeter::greeter;
 use crate::world::{Ran, World};
 
 fn drive(world: &World, scenario: &str) -> Option<Ran> {
