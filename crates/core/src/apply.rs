@@ -95,7 +95,7 @@ impl Run {
         let root = Path::default();
         self.start = start.clone();
         self.meter = Meter::new(start.budget.lowest(self.workflow.budget));
-        self.lines.insert(root.clone(), Line { code: start.scope.clone(), ..Line::default() });
+        self.lines.insert(root.clone(), Line { code: start.scope.clone().map(Arc::new), ..Line::default() });
         self.enter(&root, self.workflow.clone(), start.inputs.clone(), root.clone());
     }
 
@@ -114,7 +114,9 @@ impl Run {
         let list = self.lists.get_mut(at).filter(|list| list.is_ready(index)).ok_or_else(|| misfit(at))?;
         list.admit(index);
         let (path, slot) = (list.entries[index].path.clone(), &self.slots[at]);
-        let own = |code: &Scope| if slot.node().writer { Scope::at(code.head.clone()) } else { code.clone() };
+        let own = |code: &Arc<Scope>| {
+            if slot.node().writer { Scope::at(code.head.clone()).into() } else { code.clone() }
+        };
         let code = self.lines[&slot.line].code.as_ref().map(own);
         let (seat, frame, id) =
             (Seat { list: at.clone(), index, parent: slot.line.clone() }, slot.frame.clone(), slot.id);
@@ -147,7 +149,7 @@ impl Run {
         slot.tries.interruptions += u32::from(verdict.is_interruption());
         match verdict {
             // A cancelled run may have got as far as its `apply`, and must be able to say so.
-            Verdict::Done(done) if *then == Then::Discard => slot.done = Some(Done::clone(done)),
+            Verdict::Done(done) if *then == Then::Discard => slot.done = Some(done.clone()),
             Verdict::Done(done) => self.keep(path, done),
             Verdict::Refused(refusal) => slot.tries.refusals.push(refusal.clone()),
             Verdict::Fault(_) | Verdict::Deferred { .. } | Verdict::Stopped => {}
@@ -159,17 +161,17 @@ impl Run {
     pub(crate) fn keep(&mut self, path: &Path, done: &Done) {
         let slot = part(&mut self.slots, path);
         slot.fault = None;
-        slot.done =
-            Some(Done { summary: done.summary.clone(), ..Done::with(&done.outcome, done.output.clone()) });
+        let kept = Done { summary: done.summary.clone(), ..Done::with(&done.outcome, done.output.clone()) };
+        slot.done = Some(kept.into());
         let line = part(&mut self.lines, &slot.line);
-        line.code = done.scope.clone().or(line.code.take());
+        line.code = done.scope.clone().map(Arc::new).or(line.code.take());
         line.standing.evidence.extend(done.evidence.iter().map(|record| (path.clone(), record.clone())));
         line.standing
             .notices
             .extend(done.notices.iter().map(|text| Note { path: path.clone(), text: text.clone() }));
         if let (Some(code), Some(seat)) = (&done.parent, line.seat.clone()) {
             line.has_landed = true;
-            part(&mut self.lines, &seat.parent).code = Some(code.clone());
+            part(&mut self.lines, &seat.parent).code = Some(code.clone().into());
         }
     }
 

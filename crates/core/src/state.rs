@@ -32,7 +32,7 @@ pub(crate) struct Frame {
 /// A scope: one line of commits, and what is known about it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Line {
-    pub code: Option<Scope>,
+    pub code: Option<Arc<Scope>>,
     /// For an item: where it sits.
     pub seat: Option<Seat>,
     pub comments: Vec<Note>,
@@ -69,7 +69,7 @@ pub(crate) struct Slot {
     pub state: State,
     pub tries: Tries,
     /// The latest result. It counts as the node's outcome only once the state is `Finished`.
-    pub done: Option<Done>,
+    pub done: Option<Box<Done>>,
     pub fault: Option<Fault>,
 }
 
@@ -141,7 +141,7 @@ impl Slot {
 
     /// The result that later nodes may rely on.
     pub(crate) fn result(&self) -> Option<&Done> {
-        self.done.as_ref().filter(|_| self.state == State::Finished)
+        self.done.as_deref().filter(|_| self.state == State::Finished)
     }
 
     pub(crate) fn does(&self, action: &Action) -> bool {

@@ -126,7 +126,7 @@ impl Run {
     pub fn scope(&self, path: Option<&Path>) -> Option<&Scope> {
         let root = Path::default();
         let line = path.and_then(|path| self.slots.get(path)).map_or(&root, |slot| &slot.line);
-        self.lines[line].code.as_ref()
+        self.lines[line].code.as_deref()
     }
 
     /// The node or item at `path`, if it has begun in the present round.
@@ -161,7 +161,7 @@ impl Run {
 
     fn state(&self, path: &Path, unbegun: NodeStatus) -> NodeState {
         let slot = self.slots.get(path);
-        let done = slot.and_then(|slot| slot.done.as_ref());
+        let done = slot.and_then(|slot| slot.done.as_deref());
         let fault = slot.and_then(|slot| Some(&slot.fault.as_ref()?.message));
         NodeState {
             path: path.clone(),

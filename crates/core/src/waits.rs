@@ -202,7 +202,9 @@ impl Run {
     }
 
     fn after_remedy(&self, slot: &Slot, remedy: Remedy) -> Then {
-        let result = || slot.fault.as_ref().map(Fault::as_result).or(slot.done.clone()).unwrap_or_default();
+        let result = || {
+            slot.fault.as_ref().map(Fault::as_result).or(slot.done.as_deref().cloned()).unwrap_or_default()
+        };
         match remedy {
             Remedy::Retry => match self.spent_way(slot) {
                 Some(way) => self.along(slot, way, &result()),
@@ -240,7 +242,7 @@ impl Run {
         let Asked { wait, tree, shown } = self.waits[&id].clone();
         let remedy = Remedy::parse(&answer.choice).filter(|_| wait.kind == WaitKind::Block);
         let line = part(&mut self.lines, &scope);
-        line.code = answer.edits.clone().or(line.code.take());
+        line.code = answer.edits.clone().map(Arc::new).or(line.code.take());
         if let Some(text) =
             answer.comment.clone().filter(|_| !matches!(remedy, Some(Remedy::Skip | Remedy::Abandon)))
         {

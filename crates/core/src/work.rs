@@ -187,7 +187,7 @@ impl Run {
         lines.reverse();
         let landing = line.seat.as_ref().filter(|_| slot.does(&Action::Land)).and_then(|seat| {
             let item = self.lists[&seat.list].entries[seat.index].item.id.clone();
-            Some(Landing { parent: self.lines[&seat.parent].code.clone()?, item })
+            Some(Landing { parent: self.lines[&seat.parent].code.as_deref()?.clone(), item })
         });
         let left = self.meter.left();
         Attempt {
@@ -205,7 +205,7 @@ impl Run {
             comments: lines.iter().flat_map(|line| line.comments.clone()).collect(),
             skipped: lines.iter().flat_map(|line| line.standing.skipped.clone()).collect(),
             refusals: slot.tries.refusals.clone(),
-            scope: line.code.clone(),
+            scope: line.code.as_deref().cloned(),
             landing,
             evidence: standing.records(),
             notices: standing.notices,

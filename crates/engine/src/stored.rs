@@ -63,7 +63,8 @@ impl Pins {
 pub(crate) struct Loaded {
     pub row: RunRow,
     pub pins: Arc<Pins>,
-    pub run: Run,
+    /// Boxed, since the whole is moved at every step.
+    pub run: Box<Run>,
     /// How many of its events are in the store.
     pub length: u64,
     pub updated: Time,
@@ -74,7 +75,7 @@ pub(crate) struct Loaded {
     started: Time,
     branch: Option<String>,
     /// The summary that the store holds.
-    saved: Option<RunSummary>,
+    saved: Option<Box<RunSummary>>,
 }
 
 impl Loaded {
@@ -89,7 +90,7 @@ impl Loaded {
         Self {
             row,
             pins,
-            run,
+            run: Box::new(run),
             length: 0,
             updated: started,
             limited,
@@ -122,7 +123,7 @@ impl Loaded {
             seen(&self.run, &event);
             Ok(())
         })?;
-        self.saved = Some(self.summary());
+        self.saved = Some(self.summary().into());
         Ok(())
     }
 
@@ -144,13 +145,13 @@ impl Loaded {
             (1.., 0) => tx.remove(WAITING, &self.row.id)?,
             _ => {}
         }
-        if self.saved.as_ref() != Some(&summary)
+        if self.saved.as_deref() != Some(&summary)
             || self.row.driver.as_deref() != driver
             || self.row.load != load
         {
             (self.row.driver, self.row.load) = (driver.map(Into::into), load);
             tx.save_run(&self.row, &serde_json::to_vec(&summary)?)?;
-            self.saved = Some(summary);
+            self.saved = Some(summary.into());
         }
         Ok(events)
     }

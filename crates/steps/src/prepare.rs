@@ -79,9 +79,10 @@ impl Steps {
             setup.branch = repo.branch()?;
             (setup.project, notes) = checks::project(repo, workflow)?;
         }
-        let own =
-            Vec::from_iter(Some(workflow).filter(|_| checks::is_projects(&options.cwd, &options.files)));
-        self.require_trust(&project_root(&options.cwd), &setup.project, &own, options.trust)?;
+        if checks::needs_trust(&setup.project, workflow) {
+            let own = Some(workflow).filter(|_| checks::is_projects(&options.cwd, &options.files));
+            self.require_trust(&project_root(&options.cwd), &setup.project, own.as_slice(), options.trust)?;
+        }
         if !demands.roles.is_empty() {
             setup.rules = Rule::of(&options.cwd)?;
             setup.roles = options.roles.clone();

@@ -1,7 +1,8 @@
 //! The store's key, and sealing with it.
 //!
-//! A sealed value is a random nonce and XChaCha20-Poly1305 text. The name of its row is the
-//! associated data, so a value that is changed or moved to another row no longer opens.
+//! A sealed value is a nonce and AES-256-GCM-SIV text. The name of its row is the associated data, so a
+//! value that is changed or moved to another row no longer opens. Each process counts its nonces up from a
+//! random one. Should two ever meet, as in a cloned machine, this cipher shows only whether the values are equal.
 //!
 //! The text's last byte says whether the rest is the value itself or its LZ4 form.
 
@@ -9,15 +10,13 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use chacha20poly1305::aead::{Aead, AeadInOut, KeyInit, Payload};
-use chacha20poly1305::{XChaCha20Poly1305, XNonce};
+use aws_lc_rs::aead::{AES_256_GCM_SIV, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use zeroize::Zeroizing;
 
 use crate::{Error, Result};
 
-const NONCE: usize = 24;
-const TAG: usize = 16;
 /// Reports and logs shrink tenfold. Below this size, the time that it takes buys nothing.
 const WORTH_COMPRESSING: usize = 4 << 10;
 
@@ -38,11 +37,14 @@ impl KeySource {
     }
 
     pub(crate) fn load(&self) -> Result<Key> {
-        let key = match self {
-            Self::Variable(digits) => Key::parse(digits.as_bytes()),
-            Self::File(path) => Key::parse(&read(path)?),
+        let cipher = match self {
+            Self::Variable(digits) => parse(digits.as_bytes()),
+            Self::File(path) => parse(&read(path)?),
         };
-        key.ok_or_else(|| Error::MalformedKey(self.describe()))
+        let cipher = cipher.ok_or_else(|| Error::MalformedKey(self.describe()))?;
+        let random = getrandom::u32().and_then(|prefix| Ok((prefix, getrandom::u64()?)));
+        let (prefix, count) = random.map_err(|error| Error::io(self.describe(), &io::Error::other(error)))?;
+        Ok(Key { cipher, prefix, count: count.into() })
     }
 
     /// The caller holds the store's write lock, so no other process is making one.
@@ -83,35 +85,44 @@ fn make(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
 }
 
-pub(crate) struct Key(XChaCha20Poly1305);
+fn parse(text: &[u8]) -> Option<LessSafeKey> {
+    let digits = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii();
+    let mut secret = Zeroizing::new([0; 32]);
+    hex::decode_to_slice(digits, &mut *secret).ok()?;
+    UnboundKey::new(&AES_256_GCM_SIV, &*secret).ok().map(LessSafeKey::new)
+}
+
+pub(crate) struct Key {
+    cipher: LessSafeKey,
+    /// The two parts of the next nonce.
+    prefix: u32,
+    count: AtomicU64,
+}
 
 impl Key {
-    fn parse(text: &[u8]) -> Option<Self> {
-        let digits = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii();
-        let mut secret = Zeroizing::new([0; 32]);
-        hex::decode_to_slice(digits, &mut *secret).ok()?;
-        XChaCha20Poly1305::new_from_slice(&*secret).ok().map(Self)
-    }
-
     pub(crate) fn seal(&self, row: &str, plain: &[u8]) -> Result<Vec<u8>> {
-        let failed = |cause: String| Error::Io { path: row.into(), cause };
-        let mut nonce = [0; NONCE];
-        getrandom::fill(&mut nonce).map_err(|error| failed(error.to_string()))?;
         let packed =
             (plain.len() >= WORTH_COMPRESSING).then(|| lz4_flex::block::compress_prepend_size(plain));
         let packed = packed.filter(|packed| packed.len() < plain.len());
         let body = packed.as_deref().unwrap_or(plain);
-        let mut sealed = Vec::with_capacity(NONCE + body.len() + 1 + TAG);
-        [&nonce, body, &[packed.is_some().into()]].iter().for_each(|part| sealed.extend_from_slice(part));
-        let tag = self.0.encrypt_inout_detached(&nonce.into(), row.as_bytes(), (&mut sealed[NONCE..]).into());
-        sealed.extend(tag.map_err(|error| failed(error.to_string()))?);
+        let mut sealed = Vec::with_capacity(NONCE_LEN + body.len() + 1 + AES_256_GCM_SIV.tag_len());
+        sealed.extend(self.prefix.to_be_bytes());
+        sealed.extend(self.count.fetch_add(1, Ordering::Relaxed).to_be_bytes());
+        sealed.extend_from_slice(body);
+        sealed.push(packed.is_some().into());
+        let (nonce, text) = sealed.split_at_mut(NONCE_LEN);
+        let tag = Nonce::try_assume_unique_for_key(nonce)
+            .and_then(|nonce| self.cipher.seal_in_place_separate_tag(nonce, Aad::from(row), text));
+        sealed
+            .extend(tag.map_err(|error| Error::Io { path: row.into(), cause: error.to_string() })?.as_ref());
         Ok(sealed)
     }
 
     pub(crate) fn open(&self, row: &str, sealed: &[u8]) -> Result<Vec<u8>> {
-        let plain = sealed.split_first_chunk::<NONCE>().and_then(|(nonce, msg)| {
-            let mut body =
-                self.0.decrypt(&XNonce::from(*nonce), Payload { msg, aad: row.as_bytes() }).ok()?;
+        let plain = sealed.split_first_chunk().and_then(|(nonce, text)| {
+            let (nonce, mut body) = (Nonce::assume_unique_for_key(*nonce), text.to_vec());
+            let length = self.cipher.open_in_place(nonce, Aad::from(row), &mut body).ok()?.len();
+            body.truncate(length);
             if body.pop()? == 0 { Some(body) } else { lz4_flex::block::decompress_size_prepended(&body).ok() }
         });
         plain.ok_or_else(|| Error::Damaged(row.into()))

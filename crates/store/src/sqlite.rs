@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{ErrorCode, OpenFlags, ffi};
 
@@ -29,6 +30,9 @@ impl Sqlite {
         let db = rusqlite::Connection::open_with_flags(path, flags);
         let mut db = db.map_err(|error| classify(path, &error))?;
         db.busy_handler(Some(wait_for_turn)).map_err(|error| classify(path, &error))?;
+        // Otherwise a statement is compiled again whenever its `LIMIT` or the end of its range is bound.
+        db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)
+            .map_err(|error| classify(path, &error))?;
         db.set_prepared_statement_cache_capacity(64);
         let sqlite = Self { db, path: path.into() };
         // The first change to WAL mode can find the file busy without asking the handler.

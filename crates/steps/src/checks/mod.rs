@@ -34,6 +34,7 @@ pub use folder::{Confinement, Ended, WorkingFolder};
 pub use inspect::{Difference, Inspection, Side, Trial};
 use launch::Launch;
 pub(crate) use load::{declared, hold_for, project};
+pub(crate) use trust::needs_trust;
 pub use trust::{Request, is_projects};
 
 use crate::{Context, Error, Io, Setup, Steps};

@@ -150,6 +150,11 @@ pub fn is_projects(cwd: &Path, files: &[PathBuf]) -> bool {
     files.any(|file| file.starts_with(&own) || listed.contains(&file))
 }
 
+/// Whether a run would ask for anything, were its workflow the project's own. It reads no file.
+pub(crate) fn needs_trust(project: &Project, workflow: &Workflow) -> bool {
+    !required(project, &[workflow]).is_empty()
+}
+
 fn required(project: &Project, workflows: &[&Workflow]) -> BTreeSet<String> {
     let mut requests = project.requests();
     for (workflow, node) in workflows.iter().flat_map(|workflow| nodes(workflow)) {
