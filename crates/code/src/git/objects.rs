@@ -1,12 +1,15 @@
 //! Reads and writes git objects in bulk, with one process for many.
 
+use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::Path;
 use std::process::{Child, ChildStdin, ChildStdout};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use pawl_evidence::{Oid, Rev};
 
 use super::command::{Git, records, text};
+use crate::tree::split;
 use crate::{Error, File, Mode};
 
 /// Who signs the commits that stay in the mirror.
@@ -61,6 +64,14 @@ impl Listing {
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (&str, &Entry)> {
         self.paths.iter().map(String::as_str).zip(&self.entries)
+    }
+
+    /// The top and every folder below it whose name is UTF-8, each before those inside it.
+    pub(super) fn folders(&self) -> BTreeSet<&Path> {
+        let mut parents = Vec::from_iter(self.paths.iter().map(|path| split(path).0));
+        parents.dedup();
+        let folders = parents.into_iter().chain([""]).flat_map(|parent| Path::new(parent).ancestors());
+        folders.filter(|folder| !folder.to_string_lossy().contains(char::REPLACEMENT_CHARACTER)).collect()
     }
 
     /// Each submodule, and the commit that it is at.

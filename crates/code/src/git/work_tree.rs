@@ -3,14 +3,15 @@
 //! Git is never let into a nested repository, whose configuration could run anything. So a submodule
 //! is a work tree of its own, with no `.git`, and new files are listed before they are added.
 
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::PathBuf;
-use std::{fs, thread};
+use std::{fs, io, thread};
 
 use pawl_evidence::{Digest, Oid, Rev};
 
 use super::command::{Git, records, terminated, text};
 use super::mirror::raw_diff;
-use super::objects::Entry;
+use super::objects::{Entry, Listing};
 use super::{Mirror, disk};
 use crate::error::At;
 use crate::{Error, Mode};
@@ -71,16 +72,18 @@ impl WorkTree<'_> {
             self.move_to(tree)
         };
         let (removed, listing) = both(attempt, || self.mirror.listing(tree));
+        let listing = listing?;
         // A stray `.gitattributes` has had a say in how the files were written.
-        if !removed.is_ok_and(|removed| !removed.contains(".gitattributes")) {
+        let is_sound = removed.is_ok_and(|removed| !removed.contains(".gitattributes"));
+        if !is_sound || self.remove_unseen(&listing).is_err() {
             [&self.index, &self.folder].into_iter().try_for_each(|path| disk::remove(path))?;
             attempt()?;
         }
-        for (path, commit) in listing?.submodules() {
+        for (path, commit) in listing.submodules() {
             disk::real_folder(&self.folder, path)?;
             let inner = self.submodule(path);
             match self.mirror.find(&format!("{commit}^{{tree}}"))? {
-                Some(tree) => disk::remove(&inner.folder.join(".git")).and_then(|()| inner.reset(&tree))?,
+                Some(tree) => inner.reset(&tree)?,
                 None => disk::empty(&inner.folder).and_then(|()| disk::remove(&inner.index))?,
             }
         }
@@ -108,6 +111,24 @@ impl WorkTree<'_> {
         }
         read_tree("--reset")?;
         Ok(removed + &clean()?)
+    }
+
+    /// Removes what git does not see: a `.git`, a FIFO or a socket. Fails at a folder that git could not list.
+    fn remove_unseen(&self, listing: &Listing) -> Result<(), Error> {
+        for folder in listing.folders() {
+            let path = self.folder.join(folder);
+            if fs::symlink_metadata(&path).at(&path)?.mode() & 0o700 != 0o700 {
+                return Err(io::ErrorKind::PermissionDenied.into()).at(&path);
+            }
+            for entry in fs::read_dir(&path).at(&path)? {
+                let entry = entry.at(&path)?;
+                let is_special = entry.file_type().is_ok_and(|kind| kind.is_fifo() || kind.is_socket());
+                if is_special || entry.file_name() == ".git" {
+                    disk::remove(&entry.path())?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Gives the folder a `.git` for tools, agents and people to use. pawl never reads it as a repository.

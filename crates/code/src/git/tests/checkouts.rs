@@ -77,14 +77,22 @@ fn a_reused_checkout_keeps_nothing() {
 
 #[test]
 fn a_checkout_moves_between_any_two_trees_whatever_was_left_in_it() {
-    let user = User::with(&[("file", "1"), ("folder/inner", "2"), ("same", "3")]);
+    let user = User::with(&[("file", "1"), ("folder/inner", "2"), ("same", "3"), ("deep/a", "")]);
     let (workspace, base) = user.workspace();
     let mut checkout = workspace.take(&base, Purpose::Agent);
     checkout.sh("rm -r file folder; mkdir file; echo 4 > file/inner; echo 5 > folder");
     let other = checkout.snapshot("Swap").unwrap();
-    let contents = "find . -path ./.git -prune -o -type f -print -exec cat {} ';' -o -print | sort";
+    let contents =
+        "find . -path ./.git -prune -o -type f -print -exec cat {} ';' -o -printf '%p %m\\n' | sort";
     let expected = [workspace.take(&base, Purpose::Agent).sh(contents), checkout.sh(contents)];
-    for mess in ["true", "mkdir -p new/deep", "rm -r file; mkdir file; touch file/stray", "printf 9 > same"] {
+    for mess in [
+        "true",
+        "mkdir -p new/deep",
+        "rm -r file; mkdir file; touch file/stray",
+        "printf 9 > same",
+        "mkdir deep/.git; touch deep/.git/stray; mkfifo deep/pipe",
+        "touch deep/stray; chmod 311 deep",
+    ] {
         for (rev, expected) in [&base, &other].into_iter().zip(&expected).flat_map(|it| [it, it]) {
             assert_eq!(
                 workspace.take(rev, Purpose::Check).sh(&format!("{contents}; {mess}")),
