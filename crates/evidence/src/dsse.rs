@@ -5,7 +5,7 @@
 use std::fmt;
 
 use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
+use base64::engine::general_purpose::{STANDARD, URL_SAFE};
 use ed25519_dalek::Signer as _;
 use serde::{Deserialize, Serialize};
 
@@ -90,10 +90,10 @@ impl Envelope {
 
     /// The payload, if `key` signed it as one of this type.
     pub(crate) fn open(&self, payload_type: &str, key: &PublicKey) -> Option<Vec<u8>> {
-        let payload = STANDARD.decode(&self.payload).ok()?;
+        let payload = decode(&self.payload)?;
         let message = signed_bytes(payload_type, &payload);
         let signed = self.signatures.iter().any(|signature| {
-            let bytes = STANDARD.decode(&signature.sig).unwrap_or_default();
+            let bytes = decode(&signature.sig).unwrap_or_default();
             ed25519_dalek::Signature::from_slice(&bytes)
                 .is_ok_and(|signature| key.0.verify_strict(&message, &signature).is_ok())
         });
@@ -104,6 +104,11 @@ impl Envelope {
     pub(crate) fn names(&self, key: &PublicKey) -> bool {
         self.signatures.iter().any(|signature| signature.keyid == key.id().as_str())
     }
+}
+
+/// DSSE lets an envelope use either alphabet.
+fn decode(digits: &str) -> Option<Vec<u8>> {
+    STANDARD.decode(digits).or_else(|_| URL_SAFE.decode(digits)).ok()
 }
 
 /// DSSE's pre-authentication encoding.
@@ -131,6 +136,16 @@ mod tests {
         assert_eq!(envelope.open("text", &key(1).public()).unwrap(), b"hello");
         assert_eq!(envelope.open("text", &key(2).public()), None);
         assert_eq!(envelope.open("other", &key(1).public()), None);
+    }
+
+    #[test]
+    fn an_envelope_may_be_in_the_alphabet_for_urls() {
+        let mut envelope = Envelope::seal("text", b"???>>>", &key(1));
+        for digits in [&mut envelope.payload, &mut envelope.signatures[0].sig] {
+            *digits = digits.replace('+', "-").replace('/', "_");
+        }
+        assert_eq!(envelope.payload, "Pz8_Pj4-");
+        assert_eq!(envelope.open("text", &key(1).public()).unwrap(), b"???>>>");
     }
 
     #[test]
