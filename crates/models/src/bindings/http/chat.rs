@@ -1,12 +1,12 @@
 //! OpenAI's Chat Completions API, which most other servers speak too.
 
-use std::collections::BTreeMap;
-
 use serde_json::{Value, json};
 
 use super::{Dialect, Said, Tool, ToolCall, dropped, string};
 use crate::call::Call;
 use crate::{Failure, Usage};
+
+const REASONING: &str = "reasoning_content";
 
 pub(super) struct Chat {
     /// OpenAI has renamed the limit on tokens, and other servers may not know the new name.
@@ -54,22 +54,23 @@ impl Dialect for Chat {
             "stop" | "tool_calls" => {}
             reason => return Err(Failure::cut_off(reason)),
         }
-        let mut calls = BTreeMap::<_, ToolCall>::new();
-        let parts = choices().filter_map(|choice| choice["delta"]["tool_calls"].as_array()).flatten();
-        for (position, part) in (0..).zip(parts) {
-            let call = calls.entry(part["index"].as_u64().unwrap_or(position)).or_default();
-            if call.name.is_empty() {
-                (call.id, call.name) = (string(&part["id"]), string(&part["function"]["name"]));
-            }
-            call.arguments += &string(&part["function"]["arguments"]);
-        }
+        let calls =
+            join_calls(choices().filter_map(|choice| choice["delta"]["tool_calls"].as_array()).flatten());
         let text = joined("content");
         let mut message = json!({"role": "assistant", "content": text});
-        if !calls.is_empty() {
-            let sent = |call: &ToolCall| json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}});
-            message["tool_calls"] = calls.values().map(sent).collect();
+        // DeepSeek and Kimi refuse a history without the reasoning that led to a tool call.
+        if !calls.is_empty() && choices().any(|choice| choice["delta"][REASONING].is_string()) {
+            message[REASONING] = joined(REASONING).into();
         }
-        Ok(Said { history: vec![message], text, tool_calls: calls.into_values().collect(), paused: false })
+        let read = |call: &Value| {
+            let [name, arguments] = ["name", "arguments"].map(|field| string(&call["function"][field]));
+            ToolCall { id: string(&call["id"]), name, arguments }
+        };
+        let tool_calls = calls.iter().map(read).collect();
+        if !calls.is_empty() {
+            message["tool_calls"] = calls.into();
+        }
+        Ok(Said { history: vec![message], text, tool_calls, paused: false })
     }
 
     fn results(&self, results: Vec<(String, String)>) -> Vec<Value> {
@@ -78,6 +79,32 @@ impl Dialect for Chat {
             .map(|(id, text)| json!({"role": "tool", "tool_call_id": id, "content": text}))
             .collect()
     }
+}
+
+/// Puts tool calls together from their parts, as they are to be sent back.
+fn join_calls<'a>(parts: impl Iterator<Item = &'a Value>) -> Vec<Value> {
+    let mut calls: Vec<(&Value, String)> = Vec::new();
+    for part in parts {
+        // Some servers give every call the same index, or none, so a new id also starts one.
+        let id = part["id"].as_str().filter(|id| !id.is_empty());
+        let goes_on =
+            |first: &Value| first["index"] == part["index"] && id.is_none_or(|id| first["id"] == id);
+        let more = string(&part["function"]["arguments"]);
+        match calls.iter_mut().rfind(|(first, _)| goes_on(first)) {
+            Some((_, arguments)) => *arguments += &more,
+            None => calls.push((part, more)),
+        }
+    }
+    let whole = |(first, arguments): (&Value, String)| {
+        let function = json!({"name": string(&first["function"]["name"]), "arguments": arguments});
+        let mut call = json!({"id": string(&first["id"]), "type": "function", "function": function});
+        // Gemini's signature of its thinking, which it too demands back.
+        if let Some(extra) = first.get("extra_content") {
+            call["extra_content"] = extra.clone();
+        }
+        call
+    };
+    calls.into_iter().map(whole).collect()
 }
 
 #[cfg(test)]
@@ -97,5 +124,21 @@ mod tests {
         let calls: Vec<_> =
             calls.iter().map(|call| format!("{} {} {}", call.id, call.name, call.arguments)).collect();
         assert_eq!(calls, ["a read {}", "b run {}"]);
+    }
+
+    #[test]
+    fn what_other_servers_add_to_a_tool_call_goes_back() {
+        let call = |id| json!({"index": 0, "id": id, "function": {"name": "run", "arguments": "{}"}, "extra_content": id});
+        let events = [
+            json!({"choices": [{"delta": {"reasoning_content": "Let me "}}]}),
+            json!({"choices": [{"delta": {"reasoning_content": "see.", "tool_calls": [call("a")]}}]}),
+            json!({"choices": [{"delta": {"tool_calls": [call("b")]}, "finish_reason": "stop"}]}),
+        ];
+        let Said { history, tool_calls, .. } = Chat { is_openai: false }.reply(&events).unwrap();
+        assert_eq!(tool_calls.iter().map(|call| &call.arguments).collect::<Vec<_>>(), ["{}", "{}"]);
+        assert_eq!(
+            [&history[0][REASONING], &history[0]["tool_calls"][1]["extra_content"]],
+            ["Let me see.", "b"]
+        );
     }
 }
