@@ -97,31 +97,54 @@ pub(crate) fn read_answer(
     let bare = text.trim_start_matches('\u{feff}').trim();
     let mut answer = serde_json::from_str(fenced(bare).unwrap_or(bare))
         .map_err(|error| malformed(format!("it is not JSON ({error})")))?;
-    if accept(&answer).is_err() {
-        drop_nulls(schema, schema, &mut answer, 0);
-        accept(&answer).map_err(malformed)?;
+    for repair in [drop_nulls, respell] {
+        if accept(&answer).is_ok() {
+            return Ok(answer);
+        }
+        walk(schema, schema, &mut answer, 0, repair);
     }
-    Ok(answer)
+    accept(&answer).map(|()| answer).map_err(malformed)
 }
 
-/// Undoes [`property`].
-fn drop_nulls(root: &Value, schema: &Value, value: &mut Value, depth: usize) {
+/// Shows `repair` each part of a value, with each schema that it may have to fit.
+fn walk(root: &Value, schema: &Value, value: &mut Value, depth: usize, repair: fn(&Value, &mut Value)) {
     if depth > MAX_DEPTH {
         return;
     }
     let target = schema["$ref"].as_str().and_then(|link| root.pointer(link.strip_prefix('#')?));
     let choices = ["anyOf", "oneOf"].into_iter().filter_map(|keyword| schema[keyword].as_array()).flatten();
-    target.into_iter().chain(choices).for_each(|inner| drop_nulls(root, inner, value, depth + 1));
+    let descend = |schema, value: &mut Value| walk(root, schema, value, depth + 1, repair);
+    target.into_iter().chain(choices).for_each(|inner| descend(inner, value));
     match value {
-        Value::Array(items) => {
-            items.iter_mut().for_each(|item| drop_nulls(root, &schema["items"], item, depth + 1))
+        Value::Array(items) => items.iter_mut().for_each(|item| descend(&schema["items"], item)),
+        Value::Object(fields) => {
+            fields.iter_mut().for_each(|(name, field)| descend(&schema["properties"][name], field))
         }
-        Value::Object(fields) => fields.retain(|name, field| {
-            let Some(inner) = schema["properties"].get(name) else { return true };
-            drop_nulls(root, inner, field, depth + 1);
-            !field.is_null() || is_required(schema, name) || has_type(inner, "null")
-        }),
         _ => {}
+    }
+    repair(schema, value);
+}
+
+/// Undoes [`property`].
+fn drop_nulls(schema: &Value, value: &mut Value) {
+    let was_optional = |name: &str| {
+        schema["properties"]
+            .get(name)
+            .is_some_and(|inner| !is_required(schema, name) && !has_type(inner, "null"))
+    };
+    if let Value::Object(fields) = value {
+        fields.retain(|name, field| !(field.is_null() && was_optional(name)));
+    }
+}
+
+/// Anthropic's API may change the case of a choice. Where that leaves no doubt, it is put back.
+fn respell(schema: &Value, value: &mut Value) {
+    let Some(given) = value.as_str() else { return };
+    let choices = schema["enum"].as_array().into_iter().flatten().chain(schema.get("const"));
+    let mut alike =
+        choices.filter(|choice| choice.as_str().is_some_and(|choice| choice.eq_ignore_ascii_case(given)));
+    if let (Some(choice), None) = (alike.next(), alike.next()) {
+        *value = choice.clone();
     }
 }
 
@@ -178,6 +201,7 @@ mod tests {
         let good = r#"{"decision": "yes", "output": [{"title": null}, {"title": 2}]}"#;
         assert_eq!(read(good).as_ref(), Ok(&wanted));
         assert_eq!(read(&format!("Done.\r\n```json\r\n{good}\r\n```\r\n")), read(good));
+        assert_eq!(read(&good.replace("yes", "Yes")), read(good));
         for bad in [
             r#"{"decision": "yes", "output": []}"#,
             &format!("I could say {good} but will not."),
