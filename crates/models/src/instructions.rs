@@ -4,6 +4,8 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::fs;
+use std::path::Path;
 
 use serde_json::Value;
 
@@ -12,13 +14,14 @@ use crate::Error;
 /// Files of instructions, which count at any depth.
 const GUIDES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "GEMINI.md"];
 /// Folders of skills, subagents and the like.
-const FOLDERS: [&str; 6] = [
+const FOLDERS: [&str; 7] = [
     ".agents/skills/",
     ".claude/agents/",
     ".claude/commands/",
     ".claude/rules/",
     ".claude/skills/",
     ".codex/skills/",
+    ".gemini/skills/",
 ];
 /// Files that can name hooks and MCP servers.
 const SETTINGS: [&str; 7] = [
@@ -52,7 +55,8 @@ impl Instructions {
 
     /// Whether such files are kept at or below this path, so that a link there stands for them.
     pub fn wants_below(path: &str) -> bool {
-        Self::wants(path) || FOLDERS.iter().any(|folder| folder.starts_with(&format!("{path}/")))
+        Self::wants(path)
+            || FOLDERS.iter().filter_map(|folder| folder.strip_prefix(path)).any(|rest| rest.starts_with('/'))
     }
 
     /// Whether this file can make an agent run a program, and so is used only with the user's trust.
@@ -103,7 +107,18 @@ impl Instructions {
         self.files.get(path).filter(|_| self.trusted).map(|bytes| text(bytes))
     }
 
-    /// The same, read as JSON.
+    /// Whether an agent that reads these files from `checkout` would find some, and only what the user trusts.
+    pub(crate) fn are_trusted_in(&self, checkout: &Path, paths: &[&str]) -> bool {
+        let is_same = |path: &&str| match (checkout.join(path).symlink_metadata(), self.files.get(*path)) {
+            (Ok(found), Some(base)) => {
+                found.is_file() && fs::read(checkout.join(path)).is_ok_and(|bytes| bytes == *base)
+            }
+            (found, base) => found.is_err() && base.is_none(),
+        };
+        paths.iter().any(|path| self.settings(path).is_some()) && paths.iter().all(is_same)
+    }
+
+    /// A file of settings as JSON, if the user trusts it.
     pub(crate) fn json(&self, path: &str) -> Result<Option<Value>, Error> {
         let invalid = |error| Error::Invalid(format!("the project's {path} is not valid: {error}"));
         self.settings(path).map(|text| serde_json::from_str(&text).map_err(invalid)).transpose()
@@ -143,6 +158,20 @@ mod tests {
             "# The project's CLAUDE.md\n\nUse tabs.\nBe brief.\n\n# The project's Api/AGENTS.md\n\nNo panics.\n\n"
         );
         assert!(!project.guide("AGENTS.md").contains("Be brief"));
+    }
+
+    #[test]
+    fn trust_in_the_bases_settings_does_not_cover_a_checkouts() {
+        let (checkout, paths) = (tempfile::tempdir().unwrap(), ["opencode.json", "opencode.jsonc"]);
+        let project = Instructions { trusted: true, ..project(&[(paths[0], "{}")]) };
+        let after = |path, text| {
+            fs::write(checkout.path().join(path), text).unwrap();
+            project.are_trusted_in(checkout.path(), &paths)
+        };
+        assert_eq!(
+            [after(paths[0], "{ }"), after(paths[0], "{}"), after(paths[1], "{}")],
+            [false, true, false]
+        );
     }
 
     #[test]

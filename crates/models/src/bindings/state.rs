@@ -6,9 +6,9 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use crate::Error;
 use crate::call::Call;
 use crate::login::private_folder;
+use crate::{Error, Instructions};
 
 pub(crate) struct State {
     folder: PathBuf,
@@ -44,6 +44,17 @@ impl State {
     /// Makes room for a file, and returns its path.
     pub(crate) fn place(&self, name: &str) -> Result<PathBuf, Error> {
         place(&self.folder, name)
+    }
+
+    /// Fills a folder with the skills that the project has in these.
+    pub(super) fn write_skills(
+        &self,
+        folder: &str,
+        project: &Instructions,
+        from: [&str; 2],
+    ) -> Result<(), Error> {
+        let mut files = from.into_iter().flat_map(|from| project.below(from));
+        files.try_for_each(|(path, bytes)| self.write(&format!("{folder}/{path}"), bytes))
     }
 
     /// Writes a file. One that names its interpreter can be run.

@@ -73,7 +73,10 @@ fn works_confined_and_restates(client: Client) {
     for withheld in ["A-later-guide", "later-skill", KEY] {
         assert!(!request.contains(withheld), "the model is not told {withheld}");
     }
-    assert_eq!(request.contains("base-skill"), matches!(client, Client::Claude | Client::Codex));
+    assert_eq!(
+        request.contains("base-skill"),
+        matches!(client, Client::Claude | Client::Codex | Client::Gemini)
+    );
     assert!(!lab.path("work/hooked").exists() && !lab.path("work/served").exists());
 }
 

@@ -36,7 +36,9 @@ static KNOWN: [Known; 2] = [
         configure: |call, launch| {
             // Otherwise it starts a second copy of itself.
             launch.set("GEMINI_CLI_NO_RELAUNCH", "true");
-            if call.cx.instructions.settings(".gemini/settings.json").is_some() && call.has_tools() {
+            if call.has_tools()
+                && call.cx.instructions.are_trusted_in(&call.cx.jail.work, &[".gemini/settings.json"])
+            {
                 launch.set("GEMINI_CLI_TRUST_WORKSPACE", "true");
             }
         },
@@ -54,9 +56,7 @@ static KNOWN: [Known; 2] = [
         seed: |_, _| Ok(()),
         configure: |call, launch| {
             launch.set("OPENCODE_DISABLE_AUTOUPDATE", "1");
-            if !["opencode.json", "opencode.jsonc"]
-                .iter()
-                .any(|file| call.cx.instructions.settings(file).is_some())
+            if !call.cx.instructions.are_trusted_in(&call.cx.jail.work, &["opencode.json", "opencode.jsonc"])
             {
                 launch.set("OPENCODE_DISABLE_PROJECT_CONFIG", "1");
             }
@@ -100,5 +100,6 @@ fn seed_gemini(call: &Call<'_>, state: &State) -> Result<(), Error> {
     } else if KNOWN[0].login.kept(call.cx.machine).is_some() {
         settings["security"]["auth"]["selectedType"] = json!("oauth-personal");
     }
+    state.write_skills(".gemini/skills", call.cx.instructions, [".agents/skills/", ".gemini/skills/"])?;
     state.write(".gemini/settings.json", settings.to_string())
 }

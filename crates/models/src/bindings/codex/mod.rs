@@ -125,9 +125,7 @@ fn seed(call: &Call<'_>, state: &State) -> Result<(), Error> {
         }
     }
     state.write("config.toml", toml::to_string(&config).map_err(unwritable)?)?;
-    for (path, bytes) in SKILLS.iter().flat_map(|folder| project.below(folder)) {
-        state.write(&format!("skills/{path}"), bytes)?;
-    }
+    state.write_skills("skills", project, SKILLS)?;
     state.write("AGENTS.md", project.guide("AGENTS.md"))?;
     state.write("schema.json", call.schema.to_string())
 }
