@@ -57,8 +57,24 @@ fn subcommand(operation: &'static Operation) -> Command {
     Command::new(name)
         .about(about.split(". ").next().unwrap_or(about))
         .long_about(format!("{about}\n\n{who}"))
+        .after_help(example(name))
         .args(arguments.fields().map(|(name, field)| flag(operation, name, field)))
         .args(loosening.into_iter().filter(|_| *name == "verify"))
+}
+
+fn example(operation: &str) -> String {
+    let arguments = match operation {
+        "open" => return "Example:\n  eval \"$(pawl ledger open)\"".into(),
+        "invite" | "revoke" => " worker",
+        "create" => " \"Accept negative numbers\" --command \"cargo test\" --files tests/parse.rs",
+        "depend" => " 3fa9c1-2 --prerequisites 3fa9c1-1",
+        "review" => " 3fa9c1-1 --revision 1 --requirements pass --quality pass",
+        "return" => " 3fa9c1-1 --reason \"It fails on zero\"",
+        "board" => " --stage review",
+        "ready" => "",
+        _ => " 3fa9c1-1",
+    };
+    format!("Example:\n  pawl ledger {operation}{arguments}")
 }
 
 fn flag(operation: &Operation, name: &'static str, field: &'static Value) -> Arg {
