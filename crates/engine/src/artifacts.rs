@@ -58,12 +58,27 @@ impl Engine {
     /// Every version of every result of a run, oldest first.
     pub fn artifacts(&self, run: &str) -> Result<Vec<ArtifactView>> {
         self.inner.store.read(|tx| {
-            let mut versions = Versions::default();
-            Loaded::at_start(tx, row(tx, run)?, &self.inner.library)?
-                .catch_up(tx, |run, event| versions.note(run, event))?;
-            Ok(versions.all)
+            let (row, library) = (row(tx, run)?, &self.inner.library);
+            let kept = library
+                .replay
+                .lock()
+                .take_if(|kept| (kept.loaded.row.key, &kept.loaded.row.id) == (row.key, &row.id));
+            let Replay { mut loaded, mut versions } = match kept {
+                Some(kept) => kept,
+                None => Replay { loaded: Loaded::at_start(tx, row, library)?, versions: Versions::default() },
+            };
+            loaded.catch_up(tx, |run, event| versions.note(run, event))?;
+            let all = versions.all.clone();
+            *library.replay.lock() = Some(Replay { loaded, versions });
+            Ok(all)
         })
     }
+}
+
+/// The run whose results were asked for last. A live page asks at each commit, which then costs only that.
+pub(crate) struct Replay {
+    loaded: Loaded,
+    versions: Versions,
 }
 
 /// Versions name each other by their place in `all`.

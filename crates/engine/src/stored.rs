@@ -206,6 +206,7 @@ impl Loaded {
 pub(crate) struct Library {
     workflows: Mutex<HashMap<Digest, Arc<Workflow>>>,
     runs: Mutex<VecDeque<Loaded>>,
+    pub replay: Mutex<Option<crate::artifacts::Replay>>,
 }
 
 impl Library {

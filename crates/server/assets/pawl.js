@@ -43,8 +43,9 @@ function update(shown, fresh) {
 }
 
 /**
- * Runs `work` now, and once more afterwards if it was asked for again meanwhile.
- * @param {() => Promise<void>} work @param {number} rest milliseconds between two runs
+ * Runs `work` now, and once more afterwards if it was asked for again meanwhile. Slow work rests longer,
+ * so that watching a large run does not take the server from it.
+ * @param {() => Promise<void>} work @param {number} rest the least milliseconds between two runs
  */
 function coalesced(work, rest) {
   let wanted = false;
@@ -55,8 +56,9 @@ function coalesced(work, rest) {
     busy = true;
     while (wanted) {
       wanted = false;
+      const began = performance.now();
       await work().catch(() => document.body.toggleAttribute("data-offline", true));
-      await new Promise((done) => setTimeout(done, rest));
+      await new Promise((done) => setTimeout(done, Math.max(rest, 3 * (performance.now() - began))));
     }
     busy = false;
   };

@@ -1,11 +1,12 @@
 //! A workflow's graph as authored, with one `use` opened beside it and, for a run, where things stand.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use maud::{Markup, PreEscaped, html};
 use pawl_core::{NodeStatus, Path};
-use pawl_engine::RunView;
 use pawl_engine::words::Tone;
+use pawl_engine::{NodeView, RunView};
 use pawl_graph::draw::{NodeMark, Overlay, svg};
 use pawl_graph::{Kind, Node, Workflow};
 use serde::Deserialize;
@@ -33,6 +34,8 @@ pub(super) fn of_run(workflow: &Workflow, view: &RunView, history: &History, ope
     let entered =
         view.nodes.windows(2).filter(|pair| pair[1].needs.is_none() && pair[1].path.is_within(&pair[0].path));
     let latest = entered.map(|pair| &pair[0]).max_by_key(|node| node.status.is_live()).map(|node| &node.path);
+    let reached: HashMap<_, _> =
+        view.nodes.iter().filter(|state| state.attempt > 0).map(|state| (&state.path, state)).collect();
     panes(workflow, opened.open.as_ref().or(latest), |workflow, at| {
         let mut overlay = Overlay::default();
         for node in &workflow.nodes {
@@ -42,14 +45,14 @@ pub(super) fn of_run(workflow: &Workflow, view: &RunView, history: &History, ope
                 .iter()
                 .filter(|&outcome| history.taken.contains(&(path.clone(), outcome.clone())));
             overlay.taken.extend(taken.map(|outcome| (node.name.clone(), outcome.clone())));
-            overlay.nodes.insert(node.name.clone(), mark(workflow, node, &path, view));
+            overlay.nodes.insert(node.name.clone(), mark(workflow, node, &path, reached.get(&path).copied()));
         }
         overlay
     })
 }
 
-fn mark(workflow: &Workflow, node: &Node, path: &Path, view: &RunView) -> NodeMark {
-    let Some(state) = view.nodes.iter().find(|state| state.path == *path && state.attempt > 0) else {
+fn mark(workflow: &Workflow, node: &Node, path: &Path, state: Option<&NodeView>) -> NodeMark {
+    let Some(state) = state else {
         // A blank line keeps the box the size that it will have, so the picture holds still.
         return NodeMark {
             class: "unreached".into(),

@@ -13,6 +13,8 @@ use crate::routes::{Call, Nothing};
 
 /// The most rows that are shown. The export has all.
 const ROWS: usize = 200;
+/// The most bytes of an output that are laid out. A page is drawn again at each commit.
+const OUTPUT_BYTES: usize = 64 << 10;
 const TRACK: u64 = 140;
 
 struct Row {
@@ -105,7 +107,9 @@ pub(super) fn artifacts(all: &[ArtifactView]) -> Markup {
                         @if !artifact.given.is_empty() {
                             p.soft { "Given " @for given in &artifact.given { code { (given.path) " v" (given.version) } " " } }
                         }
-                        @if says_something(&artifact.output) { (value(&artifact.output)) }
+                        @if artifact.output.to_string().len() > OUTPUT_BYTES {
+                            p.soft { "Its output is too long for this page. " code { "pawl artifacts" } " prints it." }
+                        } @else if says_something(&artifact.output) { (value(&artifact.output)) }
                         @for file in &artifact.files {
                             details.file data-load={ "/blobs/" (file.digest) } { summary { (file.name) " " span.soft { (file.size) " bytes" } } }
                         }
