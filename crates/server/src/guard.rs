@@ -7,6 +7,7 @@
 use std::sync::Arc;
 
 use axum::extract::{Query, Request, State};
+use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
@@ -30,12 +31,13 @@ struct SignIn {
     token: String,
 }
 
-pub(crate) async fn guard(State(site): State<Arc<Site>>, mut request: Request, next: Next) -> Response {
-    let mut response = match admit(&site, &request) {
+pub(crate) async fn guard(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
+    let (mut head, body) = request.into_parts();
+    let mut response = match admit(&site, &head).await {
         Ok(Admitted::As(holder, pass)) => {
-            request.extensions_mut().insert(pass);
-            request.extensions_mut().insert(holder);
-            next.run(request).await
+            head.extensions.insert(pass);
+            head.extensions.insert(holder);
+            next.run(Request::from_parts(head, body)).await
         }
         Ok(Admitted::SignedIn(response)) => response,
         Err(problem) => problem.into_response(),
@@ -50,27 +52,35 @@ pub(crate) async fn guard(State(site): State<Arc<Site>>, mut request: Request, n
 
 /// The digest of the token that let a request in, so that a long reply can ask again.
 #[derive(Clone)]
-pub(crate) struct Pass(pub String);
+pub(crate) struct Pass(String);
+
+impl Pass {
+    /// Whose it is, unless it is unknown or has been revoked.
+    pub(crate) async fn holder(self, site: &Site) -> Result<Option<Holder>, Problem> {
+        site.ask(move |engine| engine.holder(&self.0)).await
+    }
+}
 
 enum Admitted {
     As(Holder, Pass),
     SignedIn(Response),
 }
 
-fn admit(site: &Site, request: &Request) -> Result<Admitted, Problem> {
-    let (headers, path) = (request.headers(), request.uri().path());
+async fn admit(site: &Site, request: &Parts) -> Result<Admitted, Problem> {
+    let (headers, path) = (&request.headers, request.uri.path());
     let host = known_host(site, headers)?;
     let cookie_name = format!("pawl-{}", host.port_u16().unwrap_or_default());
-    let link = Query::<SignIn>::try_from_uri(request.uri()).ok().filter(|_| path == "/");
-    let bearer = text(headers, header::AUTHORIZATION).and_then(|value| value.strip_prefix("Bearer "));
-    let cookies =
-        text(headers, header::COOKIE).filter(|_| request.method() == Method::GET).unwrap_or_default();
+    let link = Query::<SignIn>::try_from_uri(&request.uri).ok().filter(|_| path == "/");
+    let bearer = text(headers, header::AUTHORIZATION).and_then(|value| value.split_once(' '));
+    let bearer =
+        bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
+    let cookies = text(headers, header::COOKIE).filter(|_| request.method == Method::GET).unwrap_or_default();
     let cookie = cookies.split("; ").find_map(|pair| pair.strip_prefix(&cookie_name)?.strip_prefix('='));
 
     let token = link.as_ref().map(|link| link.token.as_str()).or(bearer);
     let digest =
         token.map(|token| Digest::of(token).to_string()).or(cookie.map(String::from)).unwrap_or_default();
-    let Some(holder) = site.engine.holder(&digest)? else {
+    let Some(holder) = Pass(digest.clone()).holder(site).await? else {
         let hint =
             "Open the link that `pawl serve` printed, or send its token as `Authorization: Bearer TOKEN`";
         return Err(Problem::new(StatusCode::UNAUTHORIZED, "this needs a valid token", Some(hint.into())));

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use axum::Json;
-use axum::http::StatusCode;
+use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use pawl_core::Rejected;
 use pawl_engine::Error;
@@ -54,6 +54,12 @@ impl From<Error> for Problem {
     }
 }
 
+impl From<tokio::task::JoinError> for Problem {
+    fn from(panic: tokio::task::JoinError) -> Self {
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, panic, None)
+    }
+}
+
 impl From<pawl_graph::Defects> for Problem {
     fn from(defects: pawl_graph::Defects) -> Self {
         Error::from(defects).into()
@@ -76,6 +82,8 @@ impl From<pawl_ledger::Error> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        (self.status, Json(self)).into_response()
+        let challenge =
+            (self.status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (self.status, challenge, Json(self)).into_response()
     }
 }

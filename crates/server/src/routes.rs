@@ -50,7 +50,7 @@ where
         let call = Call { site, who: holder.name, name, headers: head.headers.clone() };
         let arguments = arguments(Request::from_parts(head, body)).await?;
         let work = tokio::task::spawn_blocking(move || handler(&call, arguments).into_response());
-        work.await.map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error, None))
+        work.await.map_err(Problem::from)
     };
     let serve = move |site, holder, request| serve.clone()(site, holder, request);
     if method == Method::POST { post(serve) } else { get(serve) }

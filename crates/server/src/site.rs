@@ -43,6 +43,15 @@ pub(crate) struct Site {
 }
 
 impl Site {
+    /// Asks the engine from async code. It may wait for its store, and must not hold up other requests.
+    pub(crate) async fn ask<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&Engine) -> pawl_engine::Result<T> + Send + 'static,
+    ) -> Result<T, Problem> {
+        let engine = self.engine.clone();
+        Ok(tokio::task::spawn_blocking(move || question(&engine)).await??)
+    }
+
     pub(crate) fn workflows(&self) -> Workflows {
         self.engine.workflows(&self.folder)
     }

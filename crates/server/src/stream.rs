@@ -16,11 +16,14 @@ use serde::Deserialize;
 use tokio::sync::watch;
 
 use crate::guard::Pass;
+use crate::problem::Problem;
 use crate::site::Site;
 
 /// How often the store is asked whether any process has committed.
 const POLL: Duration = Duration::from_millis(10);
 const BATCH: usize = 256;
+/// The pause before a store that has failed is asked again.
+const RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct From {
@@ -39,29 +42,31 @@ pub(crate) fn announce(engine: &Engine, latest: watch::Sender<u64>, stop: &Cance
     }
 }
 
-/// Each commit after `after`, as it happens.
-pub(crate) fn commits(site: &Site, after: u64) -> impl Stream<Item = Commit> + use<> {
-    let engine = site.engine.clone();
-    let batches = stream::unfold((site.latest.clone(), after), move |(mut latest, after)| {
-        let engine = engine.clone();
-        async move {
-            let known = *latest.wait_for(|&latest| latest > after).await.ok()?;
-            let commits = tokio::task::spawn_blocking(move || engine.feed(after, BATCH)).await.ok()?.ok()?;
-            let reached = commits.last().map_or(known, |commit| commit.sequence);
-            Some((stream::iter(commits), (latest, reached)))
-        }
+/// Each commit after `after`, as it happens. It ends only when the server does.
+pub(crate) fn commits(site: Arc<Site>, after: u64) -> impl Stream<Item = Commit> {
+    let batches = stream::unfold((site, after), async |(site, after)| {
+        let known = *site.latest.clone().wait_for(|&latest| latest > after).await.ok()?;
+        let Ok(commits) = site.ask(move |engine| engine.feed(after, BATCH)).await else {
+            tokio::time::sleep(RETRY).await;
+            return Some((Vec::new(), (site, after)));
+        };
+        let reached = commits.last().map_or(known, |commit| commit.sequence);
+        Some((commits, (site, reached)))
     });
-    batches.flatten()
+    batches.flat_map(stream::iter)
 }
 
 pub(crate) async fn events(
     State(site): State<Arc<Site>>,
     Query(from): Query<From>,
-    Extension(Pass(digest)): Extension<Pass>,
+    Extension(pass): Extension<Pass>,
     headers: HeaderMap,
-) -> Sse<impl Stream<Item = Result<Event, axum::Error>>> {
+) -> Result<Sse<impl Stream<Item = Result<Event, axum::Error>>>, Problem> {
     let resumed = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
-    let after = resumed.or(from.after).or_else(|| site.engine.sequence().ok()).unwrap_or(0);
+    let after = match resumed.or(from.after) {
+        Some(after) => after,
+        None => site.ask(Engine::sequence).await?,
+    };
     let is_wanted = move |commit: &Commit| {
         ready(from.run.as_ref().is_none_or(|run| commit.events.iter().any(|event| event.run == *run)))
     };
@@ -69,7 +74,10 @@ pub(crate) async fn events(
         |commit: Commit| Event::default().event("commit").id(commit.sequence.to_string()).json_data(&commit);
     // The first line lets a browser know that it is connected, and how soon to come back.
     let hello = stream::iter([Ok(Event::default().retry(Duration::from_millis(500)))]);
-    let wanted = commits(&site, after).filter(is_wanted);
-    let is_not_revoked = move |_: &Commit| ready(matches!(site.engine.holder(&digest), Ok(Some(_))));
-    Sse::new(hello.chain(wanted.take_while(is_not_revoked).map(event))).keep_alive(KeepAlive::default())
+    let wanted = commits(site.clone(), after).filter(is_wanted);
+    let is_not_revoked = move |_: &Commit| {
+        let (site, pass) = (site.clone(), pass.clone());
+        async move { matches!(pass.holder(&site).await, Ok(Some(_))) }
+    };
+    Ok(Sse::new(hello.chain(wanted.take_while(is_not_revoked).map(event))).keep_alive(KeepAlive::default()))
 }

@@ -4,13 +4,14 @@
 //! workflow file and figures, and nothing that a user, a model or a command wrote.
 
 use std::collections::HashMap;
+use std::future;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use pawl_core::{AttemptId, Report, Time, Verdict, What};
-use pawl_engine::{Engine, Logged};
+use pawl_engine::Logged;
 use pawl_evidence::Digest;
 use serde_json::{Value, json};
 
@@ -18,21 +19,29 @@ use crate::site::Site;
 use crate::stream;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
+const ROUTE: &str = "/v1/traces";
+/// OTLP's code for a span that failed.
+const STATUS_ERROR: u8 = 2;
 
 /// Exports the commits after `after` to `url`, as OTLP over HTTP with JSON. What cannot be sent is dropped.
 pub(crate) async fn export(site: Arc<Site>, url: String, after: u64, warn: impl Fn(&str)) {
-    let (client, mut started, mut is_failing) = (reqwest::Client::new(), HashMap::new(), false);
-    let mut batches = pin!(stream::commits(&site, after).ready_chunks(512));
+    let (client, mut started, mut is_failing) = (reqwest::Client::builder().build(), HashMap::new(), false);
+    let Ok(client) = client.inspect_err(|error| warn(&format!("no traces can be sent: {error}"))) else {
+        return future::pending().await;
+    };
+    let url = format!("{}{ROUTE}", url.trim_end_matches('/').trim_end_matches(ROUTE));
+    let mut batches = pin!(stream::commits(site.clone(), after).ready_chunks(512));
     while let Some(commits) = batches.next().await {
-        let events = commits.into_iter().flat_map(|commit| commit.events);
-        let spans: Vec<_> = events.filter_map(|event| span(&site.engine, &mut started, event)).collect();
+        let mut spans = Vec::new();
+        for event in commits.into_iter().flat_map(|commit| commit.events) {
+            spans.extend(span(&site, &mut started, event).await);
+        }
         if spans.is_empty() {
             continue;
         }
         let resource = json!({"attributes": attributes(json!({"service.name": "pawl"}))});
         let body = json!({"resourceSpans": [{"resource": resource, "scopeSpans": [{"spans": spans}]}]});
-        let request =
-            client.post(format!("{}/v1/traces", url.trim_end_matches('/'))).timeout(TIMEOUT).json(&body);
+        let request = client.post(&url).timeout(TIMEOUT).json(&body);
         let failure = request.send().await.and_then(reqwest::Response::error_for_status).err();
         let was_failing = std::mem::replace(&mut is_failing, failure.is_some());
         if let Some(failure) = failure.filter(|_| !was_failing) {
@@ -41,9 +50,15 @@ pub(crate) async fn export(site: Arc<Site>, url: String, after: u64, warn: impl 
     }
 }
 
-fn span(engine: &Engine, started: &mut HashMap<(String, AttemptId), Time>, logged: Logged) -> Option<Value> {
+async fn span(
+    site: &Site,
+    started: &mut HashMap<(String, AttemptId), Time>,
+    logged: Logged,
+) -> Option<Value> {
     let Logged { run, event, .. } = logged;
     let id = |of: &str, digits: usize| Digest::of(format!("{run}/{of}")).as_str()[..digits].to_owned();
+    let is_fault =
+        matches!(&event.what, What::Reported { report, .. } if matches!(report.verdict, Verdict::Fault(_)));
     let (name, from, ids, facts) = match event.what {
         What::Started { attempt, .. } => {
             started.insert((run, attempt), event.at);
@@ -56,7 +71,8 @@ fn span(engine: &Engine, started: &mut HashMap<(String, AttemptId), Time>, logge
             (name, from, [id(&attempt.0.to_string(), 16), id("run", 16)], facts(&report))
         }
         What::Ended(_) | What::Cancelled => {
-            let summary = engine.show(&run).ok()?.summary;
+            let named = run.clone();
+            let summary = site.ask(move |engine| engine.show(&named)).await.ok()?.summary;
             let facts = json!({"pawl.run": run, "pawl.result": summary.state()});
             (summary.workflow, summary.started, [id("run", 16), String::new()], facts)
         }
@@ -71,6 +87,7 @@ fn span(engine: &Engine, started: &mut HashMap<(String, AttemptId), Time>, logge
         "startTimeUnixNano": nanoseconds(from),
         "endTimeUnixNano": nanoseconds(event.at),
         "attributes": attributes(facts),
+        "status": if is_fault { json!({"code": STATUS_ERROR}) } else { json!({}) },
     }))
 }
 

@@ -130,6 +130,8 @@ fn strangers_are_turned_away() {
         assert_eq!(status(line, ("origin", "http://127.0.0.1:1")), 403, "{line}");
     }
     assert_eq!(status("GET /api/runs", ("origin", &server.url)), 200);
+    assert_eq!(status("GET /api/runs", ("authorization", &format!("bearer {}", server.token))), 200);
+    assert!(server.send("GET /", &[("authorization", "")], "").head.contains("www-authenticate: Bearer"));
     let huge = json!({"source": "x".repeat(18 << 20)}).to_string();
     assert_eq!(server.send("POST /api/check", &[], &huge).status, 413);
 }
@@ -184,8 +186,11 @@ fn the_command_line_and_the_server_answer_each_other() {
     assert_eq!(server.json(&line, json!({"wait": 1, "answer": "reject"}), 200)["end"], "rejected");
 
     let run = server.start_run("gates", json!({"request": "x"}));
-    world.pawl(&["answer", &run, "approve"]).exits(3);
-    world.pawl(&["answer", &run, "approve"]).exits(0);
+    for exit in [3, 0] {
+        world.pawl(&["answer", &run, "approve"]).exits(exit);
+        let results = server.json(&format!("GET /api/runs/{run}/artifacts"), Value::Null, 200);
+        assert_eq!(results, world.pawl(&["artifacts", &run, "--json"]).json());
+    }
     assert_eq!(server.show(&run), world.pawl(&["show", &run, "--json"]).json());
 }
 
@@ -284,9 +289,20 @@ fn the_ledger_and_mcp_take_an_agents_token() {
 }
 
 #[test]
+fn a_runs_page_stays_small_whatever_a_node_gives() {
+    let world = World::new();
+    let copy = "{inputs: {text: string}, start: a, nodes: {a: {do: set, with: {x: '{{ inputs.text }}'}, next: end.accepted}}}";
+    world.write(".pawl/workflows/copy.yaml", copy);
+    let server = Server::start(&world, "0");
+    let run = server.start_run("copy", json!({"text": "x".repeat(1 << 20)}));
+    let page = server.send(&format!("GET /runs/{run}"), &[], "").body;
+    assert!(page.contains("too long for this page") && page.len() < 100_000, "{}", page.len());
+}
+
+#[test]
 fn traces_name_the_nodes_and_hold_no_content() {
     let (world, collector) = (World::new(), TcpListener::bind("127.0.0.1:0").unwrap());
-    let echo = "{name: echo, inputs: {words: [{id: string}]}, start: say, nodes: {say: {run: [echo, '{{ item.id }}'], each: inputs.words, next: end.accepted}}}";
+    let echo = "{name: echo, inputs: {words: [{id: string}]}, start: say, nodes: {say: {run: [echo, '{{ item.id }}'], each: inputs.words, next: hang}, hang: {run: sleep 600, timeout: 1s, attempts: 1, fault: end.rejected, next: end.accepted}}}";
     world.write(".pawl/workflows/echo.yaml", echo);
     let server = Server::with(
         &world,
@@ -294,7 +310,7 @@ fn traces_name_the_nodes_and_hold_no_content() {
     );
     server.start_run("echo", json!({"words": [{"id": "confidential"}]}));
     let mut spans = Vec::new();
-    while spans.len() < 2 {
+    while spans.len() < 3 {
         let mut request = BufReader::new(collector.accept().unwrap().0);
         let head: Vec<_> =
             request.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
@@ -308,9 +324,10 @@ fn traces_name_the_nodes_and_hold_no_content() {
         );
         spans.extend(body["resourceSpans"][0]["scopeSpans"][0]["spans"].as_array().unwrap().clone());
     }
-    assert_eq!([&spans[0]["name"], &spans[1]["name"]], ["say", "echo"]);
+    assert_eq!(spans.iter().map(|span| &span["name"]).collect::<Vec<_>>(), ["say", "hang", "echo"]);
+    assert_eq!([&spans[0]["status"], &spans[1]["status"]], [&json!({}), &json!({"code": 2})]);
     assert_eq!(
         [&spans[0]["traceId"], &spans[0]["parentSpanId"]],
-        [&spans[1]["traceId"], &spans[1]["spanId"]]
+        [&spans[2]["traceId"], &spans[2]["spanId"]]
     );
 }
