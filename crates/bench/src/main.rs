@@ -3,6 +3,7 @@
 #![allow(clippy::print_stdout)]
 
 mod checkout;
+mod client;
 mod graph;
 mod lab;
 mod large;
@@ -13,6 +14,7 @@ mod repository;
 mod sandbox;
 mod scene;
 mod server;
+mod server_large;
 mod store;
 mod throughput;
 mod timing;
@@ -42,6 +44,7 @@ const BENCHMARKS: &[Benchmark] = &[
     ("each", graph::each),
     ("ready", ledger::ready),
     ("server", server::run),
+    ("server-large", server_large::run),
     ("sandbox", sandbox::run),
     ("checkout", checkout::run),
     ("suite", large::suite),

@@ -1,15 +1,14 @@
 //! The server with 10,000 stored runs and 100 open streams: how fast pages come, and events.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::io::BufRead;
 use std::sync::{Arc, mpsc};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{io, thread};
 
-use pawl_engine::{Cancel, Engine, Holder, Home};
-use pawl_server::Options;
+use pawl_engine::{Cancel, Engine, Home};
 use serde_json::{Value, json};
 
+use crate::client::{Client, serving};
 use crate::scene::{Fallible, Scene};
 use crate::{Figures, lab};
 
@@ -24,26 +23,6 @@ start: write
 nodes:
   write: {run: seq 20000 > numbers.txt, writes: code, next: look}
   look: {gate: Keep it?, next: end.accepted}";
-
-struct Client {
-    address: SocketAddr,
-    token: String,
-}
-
-impl Client {
-    fn open(&self, path: &str) -> io::Result<BufReader<TcpStream>> {
-        let mut stream = TcpStream::connect(self.address)?;
-        let request =
-            format!("GET {path} HTTP/1.0\r\nhost: localhost\r\nauthorization: Bearer {}\r\n\r\n", self.token);
-        stream.write_all(request.as_bytes())?;
-        Ok(BufReader::new(stream))
-    }
-
-    fn get(&self, path: &str) -> Fallible<String> {
-        let reply = io::read_to_string(self.open(path)?)?;
-        if reply.starts_with("HTTP/1.0 200") { Ok(reply) } else { Err(format!("{path}: {reply}").into()) }
-    }
-}
 
 pub(crate) fn run() -> Figures {
     let scene = Scene::new()?;
@@ -65,23 +44,14 @@ pub(crate) fn run() -> Figures {
         engine.drive(&[&waiting], &Cancel::default(), None)?;
     }
 
-    let (listener, stop) = (TcpListener::bind("127.0.0.1:0")?, Cancel::default());
-    let token = engine.token(Holder { name: "bench".into(), is_agent: false })?;
-    let client = Client { address: listener.local_addr()?, token };
-    let options = Options { folder: scene.project(), ..Options::default() };
-    thread::scope(|scope| {
-        scope.spawn(|| pawl_server::serve(engine.clone(), listener, options, &stop, |_| {}));
-        let figures = measure(&engine, &client, &waiting).map_err(|error| error.to_string());
-        stop.cancel();
-        Ok(figures?)
-    })
+    serving(&engine, scene.project(), |client| measure(&engine, &client, &waiting))
 }
 
 fn measure(engine: &Engine, client: &Client, run: &str) -> Figures {
     let (arrived, arrivals) = mpsc::channel();
     for _ in 0..STREAMS {
         let (mut lines, arrived) =
-            (client.open("/api/events")?.lines().map_while(Result::ok), arrived.clone());
+            (client.open("/api/events", None)?.lines().map_while(Result::ok), arrived.clone());
         lines.find(|line| line.starts_with("retry:")).ok_or("a stream did not open")?;
         thread::spawn(move || {
             lines.filter(|line| line.starts_with("data:")).try_for_each(|_| arrived.send(Instant::now()))
