@@ -66,14 +66,19 @@ pub(super) fn find(place: &Place) -> Result<Found, Undecided> {
     if found.is_empty() && !workspace {
         return Ok(found);
     }
-    let is_installed = folder.path("node_modules").exists();
+    let packages = || package.dependencies.keys().chain(package.dev_dependencies.keys());
+    let needs_packages = packages().next().is_some();
+    // A tool's cache is enough to make a `node_modules`.
+    let modules = folder.path("node_modules");
+    let is_installed =
+        if needs_packages { packages().any(|name| modules.join(name).exists()) } else { modules.exists() };
     let is_global = ["vitest", "jest"].into_iter().any(|name| depends(name) && (place.has_program)(name));
-    let needs_packages = !package.dependencies.is_empty() || !package.dev_dependencies.is_empty();
     let installer = match locked {
         // It would stop to ask before it replaces packages that came from another store.
         Some("pnpm") => Some("pnpm install --config.confirmModulesPurge=false".into()),
         Some(manager) => Some(format!("{manager} install")),
-        None if place.is_member => None,
+        // The workspace above it installs its packages.
+        None if place.is_nested => None,
         None => {
             (needs_packages && (is_installed || !is_global)).then(|| "npm install --no-package-lock".into())
         }

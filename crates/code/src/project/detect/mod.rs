@@ -70,8 +70,8 @@ type Found = BTreeMap<String, Command>;
 struct Place<'a> {
     folder: Folder,
     root: &'a str,
-    /// Whether a folder above it has a `setup`, which installs its packages too.
-    is_member: bool,
+    /// Whether it lies inside another project of the same toolchain.
+    is_nested: bool,
     install: Install,
     has_program: &'a dyn Fn(&str) -> bool,
 }
@@ -99,24 +99,27 @@ impl Project {
         has_program: &dyn Fn(&str) -> bool,
     ) -> Result<Self, Undecided> {
         let place =
-            |root, is_member| Place { folder: repository.below(root), root, is_member, install, has_program };
+            |root, is_nested| Place { folder: repository.below(root), root, is_nested, install, has_program };
         let mut found = BTreeMap::<&str, Found>::new();
         for (manifests, find) in TOOLCHAINS {
-            let (mut tested, mut installed) = (Vec::<&str>::new(), Vec::<&str>::new());
+            let (mut tested, mut above) = (Vec::<&str>::new(), Vec::<&str>::new());
             for root in roots(repository, manifests) {
                 let is_below =
-                    |folders: &[&str]| folders.iter().any(|above| root.starts_with(&join(above, "")));
+                    |folders: &[&str]| folders.iter().any(|folder| root.starts_with(&join(folder, "")));
                 // A workspace that runs its members' tests speaks for them.
                 if is_below(&tested) {
                     continue;
                 }
-                let commands = find(&place(root, is_below(&installed)))?;
-                installed.extend(commands.contains_key("setup").then_some(root));
+                let commands = find(&place(root, is_below(&above)))?;
+                above.extend((!commands.is_empty()).then_some(root));
                 let here = found.entry(root).or_default();
                 match (runner(here), runner(&commands)) {
                     (Some(one), Some(other)) => return Err(Undecided::new(root, [one, other])),
                     (None, Some(_)) => {
-                        tested.push(root);
+                        // `./...` stops at a folder that has its own `go.mod`.
+                        let stops_short =
+                            runner(&commands) == Some(Runner::Go) && !repository.has(&join(root, "go.work"));
+                        tested.extend((!stops_short).then_some(root));
                         *here = commands;
                     }
                     (None, None) if here.is_empty() => *here = commands,
@@ -175,10 +178,16 @@ fn rust(Place { folder, .. }: &Place) -> Result<Found, Undecided> {
     ))
 }
 
-fn go(Place { folder, .. }: &Place) -> Result<Found, Undecided> {
+fn go(Place { folder, is_nested, .. }: &Place) -> Result<Found, Undecided> {
+    // Such a module usually only pins the versions of tools.
+    if *is_nested && !folder.files().any(|file| file.ends_with("_test.go")) {
+        return Ok(Found::new());
+    }
     let work = folder.read("go.work");
-    let used =
-        work.split_whitespace().filter(|word| folder.has(join(word, "go.mod").trim_start_matches("./")));
+    // A `replace` names a module too, but one that is no member.
+    let lines = work.lines().filter_map(|line| line.split("//").next()).filter(|line| !line.contains("=>"));
+    let words = lines.flat_map(str::split_whitespace).map(|word| word.trim_matches(['"', '/']));
+    let used = words.filter(|word| folder.has(join(word, "go.mod").trim_start_matches("./")));
     let patterns =
         Vec::from_iter(used.map(|module| format!("./{}", join(module, "...").trim_start_matches("./"))));
     let packages = if patterns.is_empty() { "./...".into() } else { Line::Argv(patterns).to_string() };

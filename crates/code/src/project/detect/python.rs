@@ -35,7 +35,10 @@ pub(super) fn find(place: &Place) -> Result<Found, Undecided> {
         found.insert("lint".into(), "ruff check .".into());
     }
     if installed("mypy")
-        && (manifests.contains("[tool.mypy]") || manifests.contains("[mypy]") || folder.has("mypy.ini"))
+        && (manifests.contains("[tool.mypy]")
+            || manifests.contains("[mypy]")
+            || folder.has("mypy.ini")
+            || folder.has(".mypy.ini"))
     {
         found.insert("typecheck".into(), "mypy .".into());
     }

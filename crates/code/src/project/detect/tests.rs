@@ -49,9 +49,11 @@ fn a_first_run_uses_the_environment_that_is_there() {
     let files = [
         ("package.json", r#"{"devDependencies": {"jest": "30"}}"#),
         ("yarn.lock", ""),
-        ("node_modules/a", ""),
+        ("node_modules/.cache/a", ""),
+        ("node_modules/jest/a", ""),
     ];
     assert_eq!(found(&files), ["setup: yarn install (lazy)", "test: npx jest"]);
+    assert_eq!(found(&files[..3]), ["setup: yarn install", "test: npx jest"]);
 }
 
 #[test]
@@ -136,4 +138,13 @@ fn yarn_is_told_to_make_a_node_modules() {
         [package, ("yarn.lock", "# Generated\n\n__metadata:\n"), (".yarnrc.yml", "nodeLinker: node-modules")];
     assert_eq!(found(&files[..2])[0], "setup: YARN_NODE_LINKER=node-modules yarn install");
     assert_eq!(found(&files)[0], "setup: yarn install");
+}
+
+#[test]
+fn every_go_module_with_tests_is_run_and_no_other() {
+    let work = "use (\n\t\"./a/\"\n\t// ./old\n)\nreplace example.com/x => ./fork\n";
+    let files = [("go.work", work), ("a/go.mod", ""), ("old/go.mod", ""), ("fork/go.mod", "")];
+    assert_eq!(found(&files), ["test: go test ./a/..."]);
+    let files = [("go.mod", ""), ("v2/go.mod", ""), ("v2/a_test.go", ""), ("tools/go.mod", "")];
+    assert_eq!(found(&files), ["test: go test ./...", "v2/test: go test ./..."]);
 }
