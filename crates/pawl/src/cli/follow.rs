@@ -1,10 +1,12 @@
 //! Carries a run on in the foreground or the background, and says where it stopped.
 
 use std::collections::BTreeSet;
+use std::io::{self, IsTerminal};
 use std::path::Path;
 use std::process::Command;
 use std::sync::OnceLock;
 use std::thread;
+use std::time::Duration;
 
 use pawl_core::{WaitId, What};
 use pawl_engine::{Cancel, Engine, Status, Update};
@@ -14,6 +16,9 @@ use signal_hook::iterator::Signals;
 use super::live::Live;
 use super::row::Rows;
 use super::{Exit, Failure, Out, ask, screen};
+
+/// How long a run has to park once its terminal is gone. A prompt would go on reading that terminal for ever.
+const HANG_UP_GRACE: Duration = Duration::from_secs(3);
 
 /// How a command that moves a run goes on with it.
 #[derive(clap::Args, Clone, Copy, Default)]
@@ -28,14 +33,20 @@ pub(crate) fn interrupt() -> &'static Cancel {
     static STOP: OnceLock<Cancel> = OnceLock::new();
     STOP.get_or_init(|| {
         let stop = Cancel::default();
-        if let Ok(mut signals) = Signals::new([SIGINT, SIGTERM, SIGHUP]) {
+        // Under `nohup` there is no terminal, and a hang-up must stay ignored.
+        let hang_up = (io::stdin().is_terminal() || io::stderr().is_terminal()).then_some(SIGHUP);
+        if let Ok(mut signals) = Signals::new([SIGINT, SIGTERM].into_iter().chain(hang_up)) {
             let stop = stop.clone();
             thread::spawn(move || {
                 for signal in &mut signals {
-                    if stop.is_cancelled() {
-                        let _ = signal_hook::low_level::emulate_default_handler(signal);
+                    if !stop.is_cancelled() {
+                        stop.cancel();
+                        if signal != SIGHUP {
+                            continue;
+                        }
+                        thread::sleep(HANG_UP_GRACE);
                     }
-                    stop.cancel();
+                    let _ = signal_hook::low_level::emulate_default_handler(signal);
                 }
             });
         }
