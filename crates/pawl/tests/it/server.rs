@@ -195,6 +195,14 @@ fn the_command_line_and_the_server_answer_each_other() {
 }
 
 #[test]
+fn the_inbox_has_the_oldest_run_first() {
+    let (_world, server) = serve_gates();
+    let runs = [(); 6].map(|()| server.start_run("gates", json!({"request": "x"})));
+    let page = server.send("GET /", &[], "").body;
+    assert!(runs.map(|run| page.find(&format!("wait-{run}")).unwrap()).is_sorted());
+}
+
+#[test]
 fn a_killed_server_carries_on_and_its_stream_loses_and_repeats_nothing() {
     let world = World::new();
     world.write(

@@ -11,15 +11,21 @@ use crate::routes::{Call, Nothing};
 const SHOWN: usize = 20;
 
 pub(super) fn page(call: &Call, _: Nothing) -> Result<Page, Problem> {
-    let (engine, mut cards) = (&call.site.engine, Vec::new());
+    let (engine, mut views, mut open) = (&call.site.engine, Vec::new(), 0);
     let mut waiting = engine.waiting()?.into_iter();
-    while cards.len() < SHOWN
+    while open < SHOWN
         && let Some(run) = waiting.next()
     {
         // One run that cannot be read must not hide the others' questions.
         let Ok(view) = engine.show(&run) else { continue };
-        cards.extend(view.waits.iter().take(SHOWN).map(|open| wait::card(&call.site, &view, open, true)));
+        open += view.waits.len();
+        views.push(view);
     }
+    views.sort_by_key(|view| view.summary.started);
+    let cards = views
+        .iter()
+        .flat_map(|view| view.waits.iter().take(SHOWN).map(|open| wait::card(&call.site, view, open, true)));
+    let cards: Vec<_> = cards.collect();
     let body = html! {
         #head .row {
             h1 { "Inbox" }
