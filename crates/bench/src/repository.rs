@@ -48,6 +48,7 @@ fn measure(files: usize) -> Figures {
     time("feature", &to_sign_off, 3)?;
     delivered(time("apply", "answer last approve", 0)?, "f")?;
     time("gc", "gc", 0)?;
+    pawl_code::Workspace::discard(&scene.project())?;
     Ok(figures)
 }
 

@@ -75,7 +75,7 @@ impl Engine {
     }
 
     pub(crate) fn end_editing(&self, id: &str, wait: WaitId) {
-        let _ = fs::remove_dir_all(self.edit_folder(id, wait));
+        let _ = pawl_code::Workspace::discard(&self.edit_folder(id, wait));
         let _ = fs::remove_dir(self.edits_of(id));
     }
 }

@@ -1,14 +1,21 @@
 //! File operations in folders that a confined process could write. None follows a link that it left.
 
+use std::collections::VecDeque;
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::{iter, thread};
 
+use parking_lot::Mutex;
 use pawl_sandbox::Scratch;
 
 use crate::Error;
 use crate::error::At;
+
+/// How many threads remove a large folder, and into how many parts it is cut for them.
+const REMOVERS: usize = 32;
+const PARTS: usize = 128;
 
 /// Removes whatever is at `path`, folders that were made read-only included.
 pub(super) fn remove(path: &Path) -> Result<(), Error> {
@@ -27,6 +34,26 @@ pub(super) fn remove(path: &Path) -> Result<(), Error> {
         Ok(_) | Err(_) => fs::remove_file(path),
     }
     .at(path)
+}
+
+/// Removes a large folder that no process is using. Many threads do it, since each waits mostly for the disk.
+pub(super) fn remove_large(path: &Path) -> Result<(), Error> {
+    let mut parts = VecDeque::from([path.to_owned()]);
+    while parts.len() < PARTS
+        && let Some(folder) = parts.pop_front()
+    {
+        let entries = is_real_folder(&folder, "").then(|| fs::read_dir(&folder).ok()).flatten();
+        let inner = entries.into_iter().flatten().flatten();
+        parts.extend(inner.filter(|it| it.file_type().is_ok_and(|kind| kind.is_dir())).map(|it| it.path()));
+    }
+    let (threads, parts) = (parts.len().min(REMOVERS), Mutex::new(parts));
+    let next = || parts.lock().pop_front();
+    thread::scope(|scope| {
+        for _ in 0..threads {
+            scope.spawn(|| iter::from_fn(next).for_each(|part| drop(remove(&part))));
+        }
+    });
+    remove(path)
 }
 
 /// Makes `path` an empty folder.

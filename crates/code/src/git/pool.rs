@@ -64,7 +64,7 @@ impl Slot {
         for folder in disk::names(pool).iter().map(|name| pool.join(name)).filter(|path| path.is_dir()) {
             let slot = Self { folder };
             match Lock::try_take(&slot.lock_file())? {
-                Some(_held) if !slot.is_noted() => disk::remove(&slot.folder)?,
+                Some(_held) if !slot.is_noted() => disk::remove_large(&slot.folder)?,
                 Some(_) | None => all = false,
             }
         }

@@ -76,6 +76,11 @@ impl Workspace {
         })
     }
 
+    /// Removes an [export](Self::export), or a folder of them.
+    pub fn discard(folder: &Path) -> Result<(), Error> {
+        disk::remove_large(folder)
+    }
+
     /// Removes the checkouts and caches under `cache` that nobody is using. No work is lost by it.
     pub fn sweep(cache: &Path) -> Result<(), Error> {
         let all = cache.join("checkouts");
@@ -83,7 +88,7 @@ impl Workspace {
             // Holding this keeps a new checkout from finding a `setup` that is about to go.
             let Some(_setups) = disk::Lock::try_take(&folder.join("setup.lock"))? else { continue };
             if Slot::sweep(&folder.join("pool"))? {
-                disk::remove(&folder.join("setup"))?;
+                disk::remove_large(&folder.join("setup"))?;
             }
         }
         Ok(())

@@ -147,13 +147,8 @@ fn a_file_that_was_changed_and_put_back_is_noticed() {
 
 #[test]
 fn submodules_are_checked_out_and_cannot_be_edited() {
-    let library = User::with(&[("lib.txt", "library\n")]);
     let user = User::with(&[("a", "")]);
-    user.sh(&format!(
-        "git -c protocol.file.allow=always submodule -q add '{}' vendor/lib",
-        library.root().display()
-    ));
-    user.commit();
+    user.add_submodule("vendor/lib");
     let (workspace, base) = user.workspace();
     let mut checkout = workspace.take(&base, Purpose::Agent);
     assert_eq!(checkout.sh("touch vendor/lib/lib.txt; cat vendor/lib/lib.txt"), "library");
@@ -185,6 +180,10 @@ fn a_person_can_edit_an_export() {
     assert_eq!(user.sh("git -C ../edit status --short"), " M a");
     user.sh("cd ../edit; git commit -qam Mine; rm .git/pawl-index");
     assert_eq!(workspace.import(&base, &folder, "Edit").unwrap().tree, rev.tree);
+
+    user.sh("cd ../edit; seq 200 | xargs mkdir; touch 7/file; ln -s '../my project' link");
+    Workspace::discard(&folder).unwrap();
+    assert!(!folder.exists() && user.root().join("a").exists());
 }
 
 #[test]

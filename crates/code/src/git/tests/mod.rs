@@ -41,6 +41,16 @@ impl User {
         write(&self.root(), files);
     }
 
+    /// Commits another repository, which holds `lib.txt`, as a submodule.
+    fn add_submodule(&self, path: &str) {
+        let library = Self::with(&[("lib.txt", "library\n")]);
+        self.sh(&format!(
+            "git -c protocol.file.allow=always submodule -q add '{}' {path}",
+            library.root().display()
+        ));
+        self.commit();
+    }
+
     fn commit(&self) {
         self.sh("git add -A && git commit -qm Work");
     }

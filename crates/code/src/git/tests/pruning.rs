@@ -15,13 +15,8 @@ impl User {
 
 #[test]
 fn what_is_named_can_still_be_checked_out_and_applied_and_the_rest_goes() {
-    let library = User::with(&[("lib.txt", "library\n")]);
     let user = User::with(&[("a", "")]);
-    user.sh(&format!(
-        "git -c protocol.file.allow=always submodule -q add '{}' lib",
-        library.root().display()
-    ));
-    user.commit();
+    user.add_submodule("lib");
     let (workspace, base) = user.workspace();
     let (kept, dropped) =
         (workspace.edit(&base, &[("a", "kept")]), workspace.edit(&base, &[("a", "dropped")]));
