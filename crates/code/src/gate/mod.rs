@@ -17,8 +17,6 @@ mod shadows;
 mod structure;
 mod undo;
 
-use std::fmt;
-
 use classify::{Classifier, Touch};
 pub(crate) use layout::is_harness_file;
 pub use layout::{BadGlob, Globs, Layout};
@@ -40,27 +38,10 @@ pub struct Rules<'a> {
     pub must_change: bool,
 }
 
-/// The stages of the gate that need no command, in order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stage {
-    Scope,
-    Structure,
-}
-
-impl fmt::Display for Stage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Scope => "scope",
-            Self::Structure => "structure",
-        })
-    }
-}
-
 /// Why changes were not kept.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{}", reasons.join("\n"))]
 pub struct Refused {
-    pub stage: Stage,
     /// One sentence each, for the next attempt and for the user.
     pub reasons: Vec<String>,
     /// Files to write, or delete, over the refused tree to make the next attempt's draft.
@@ -113,15 +94,15 @@ pub fn parts(changes: &[Change], before: &dyn Tree, layout: &Layout) -> Vec<Clas
 
 /// Passes `changes` to `before` through the `scope` and `structure` stages.
 pub fn judge(changes: &[Change], before: &dyn Tree, rules: &Rules) -> Result<(), Refused> {
-    let refuse = |stage, reasons: Vec<String>, undo| {
-        if reasons.is_empty() { Ok(()) } else { Err(Refused { stage, reasons, undo }) }
+    let refuse = |reasons: Vec<String>, undo| {
+        if reasons.is_empty() { Ok(()) } else { Err(Refused { reasons, undo }) }
     };
     if changes.is_empty() && rules.must_change {
-        return refuse(Stage::Scope, vec!["it changed no file".into()], Vec::new());
+        return refuse(vec!["it changed no file".into()], Vec::new());
     }
     let rights = match Rights::new(rules) {
         Ok(rights) => rights,
-        Err(error) => return refuse(Stage::Scope, vec![error.to_string()], Vec::new()),
+        Err(error) => return refuse(vec![error.to_string()], Vec::new()),
     };
     let classifier = Classifier::new(rules.layout, before, changes);
     let (mut reasons, mut undo) = (Vec::new(), Vec::new());
@@ -146,13 +127,13 @@ pub fn judge(changes: &[Change], before: &dyn Tree, rules: &Rules) -> Result<(),
         }
     }
     reasons.dedup();
-    refuse(Stage::Scope, reasons, undo)?;
+    refuse(reasons, undo)?;
 
     let mut reasons: Vec<_> = changes.par_iter().filter_map(structure::broken).collect();
     if let (Some(listed), true) = (rules.exports, reasons.is_empty()) {
         reasons = structure::unlisted_exports(changes.iter().filter(|c| !classifier.is_test_file(c)), listed);
     }
-    refuse(Stage::Structure, reasons, Vec::new())
+    refuse(reasons, Vec::new())
 }
 
 /// A node's `writes`, read.

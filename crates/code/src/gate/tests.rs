@@ -356,7 +356,7 @@ fn a_file_that_parsed_must_still_parse() {
         ("package.json", "{},", "{}"),
     ] {
         let refused = verdict("code", &[edit(path, old, new)]).unwrap_err();
-        assert_eq!((refused.stage, refused.undo.len()), (Stage::Structure, 0), "{path}");
+        assert!(refused.to_string().contains("no longer parses") && refused.undo.is_empty(), "{refused:?}");
     }
     assert_eq!(verdict("tests", &[edit("tests/invalid.py", "", "def (")]), Ok(()));
 }

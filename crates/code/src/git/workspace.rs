@@ -14,6 +14,7 @@ use super::shares::{self, Share};
 use super::work_tree::WorkTree;
 use super::{Mirror, Repo, disk};
 use crate::error::At;
+use crate::project::Access;
 use crate::{Error, Project};
 
 /// Where an export keeps its files' stamps, so that those that nobody touched need not be read again.
@@ -132,12 +133,8 @@ impl Workspace {
         jail.hide.clone_from(&self.hide);
         jail.programs.extend(self.project.programs());
         let access = &self.project.sandbox;
-        let on_host = |path: &String| match path.strip_prefix("~/") {
-            Some(rest) => Some(env::home_dir()?.join(rest)),
-            None => Some(path.into()),
-        };
-        jail.read.extend(access.read.iter().filter_map(on_host));
-        jail.write.extend(access.write.iter().filter_map(on_host));
+        jail.read.extend(Access::on_host(&access.read));
+        jail.write.extend(Access::on_host(&access.write));
         jail.env.extend(access.env.iter().filter_map(|name| Some((name.clone(), env::var(name).ok()?))));
         Ok(jail)
     }

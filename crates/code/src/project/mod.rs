@@ -83,6 +83,14 @@ pub struct Access {
 }
 
 impl Access {
+    /// Where the paths in `read` or `write` are on this machine.
+    pub fn on_host(paths: &[String]) -> impl Iterator<Item = PathBuf> {
+        paths.iter().filter_map(|path| match path.strip_prefix("~/") {
+            Some(rest) => Some(std::env::home_dir()?.join(rest)),
+            None => Some(path.into()),
+        })
+    }
+
     fn is_empty(&self) -> bool {
         *self == Self::default()
     }
@@ -119,7 +127,7 @@ impl Project {
     }
 
     /// The programs that its commands start by a full path.
-    pub(crate) fn programs(&self) -> impl Iterator<Item = PathBuf> {
+    pub fn programs(&self) -> impl Iterator<Item = PathBuf> {
         let commands = self.parts().flat_map(|part| part.commands.iter());
         let programs = commands.filter_map(|(_, command)| command.run.words().first().map(PathBuf::from));
         programs.filter(|program| program.is_absolute())

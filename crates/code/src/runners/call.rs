@@ -24,7 +24,7 @@ pub struct Call {
 
 impl Call {
     /// The report's name in the folder.
-    pub const REPORT: &str = "report.xml";
+    pub(super) const REPORT: &str = "report.xml";
 
     pub(super) fn new(command: &Command, folder: &Path) -> Self {
         let text = command.to_string();

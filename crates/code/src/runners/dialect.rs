@@ -64,7 +64,7 @@ pub(super) struct Left<'a> {
 
 impl Runner {
     /// How it is run when the project names only the runner.
-    pub fn usual_command(self) -> &'static str {
+    pub(crate) fn usual_command(self) -> &'static str {
         self.dialect().usual_command()
     }
 

@@ -105,7 +105,7 @@ fn valid_syntax_that_a_grammar_lacks_is_no_error() {
         ("a.jsx", "const a = <a>x & y</a>"),
         (
             "a.rs",
-            "unsafe extern \"C\" { pub safe fn f(); #[a] pub type T; } fn g() { str![\"\"]; m!(~a); h(#[cfg(unix)] 1); }",
+            "unsafe extern \"C\" { pub safe fn f(); #[a] pub type T; } fn g() { str![\"\"]; m!(~a); m!($); h(#[cfg(unix)] 1); }",
         ),
         ("a.py", "def f[T = int, *Ts](x: T): pass\n"),
         ("a.go", "package a\nvar a = new(1 + 2)\ntype A struct{}"),

@@ -17,6 +17,7 @@ impl Language for Rust {
             (r"\b(safe)\s+(?:fn|static)\b", b' '),
             (r"\b(str|try)!", b'x'),
             (r"(~)", b'!'),
+            (r"[(\[](\$)[)\]]", b' '),
             (r"\b(pub type \w+);", b';'),
             (r"[(,{]\s*(#\[cfg\((?:feature|unix|windows|target_)[^\[\]()\n]*\)\])", b' '),
         ]

@@ -3,10 +3,9 @@
 //! Machines that share a store share these too, so the key says what is installed on the machine that ran them.
 
 use std::env;
-use std::path::{Path, PathBuf};
 
 use pawl_code::Workspace;
-use pawl_code::project::Part;
+use pawl_code::project::{Access, Part};
 use pawl_evidence::{Digest, Rev};
 use serde_json::json;
 
@@ -16,20 +15,14 @@ use crate::{Error, Shelf};
 /// Names all that a command is given beside its tree: toolchains, shared folders and the user's variables.
 pub(super) fn environment(workspace: &Workspace) -> Result<Digest, Error> {
     let project = &workspace.project;
-    let mut folders = Vec::new();
+    let mut folders =
+        Vec::from_iter(project.programs().filter_map(|program| Some(program.parent()?.to_owned())));
     for part in project.parts() {
-        folders.push(workspace.repo.root().join(part.root).join(".venv/bin"));
-        for (_, command) in part.commands.iter() {
-            let program = command.run.words().into_iter().next().map(PathBuf::from);
-            folders.extend(program.as_deref().and_then(Path::parent).map(PathBuf::from));
-            folders.extend(command.env.get("PATH").into_iter().flat_map(env::split_paths));
-        }
+        folders.extend(part.program_folders().map(|folder| workspace.repo.root().join(folder)));
+        folders
+            .extend(part.commands.iter().filter_map(|(_, it)| it.env.get("PATH")).flat_map(env::split_paths));
     }
-    for granted in &project.sandbox.read {
-        let in_home = granted.strip_prefix("~/").and_then(|rest| Some(env::home_dir()?.join(rest)));
-        let granted = in_home.unwrap_or_else(|| granted.into());
-        folders.extend([granted.join("bin"), granted]);
-    }
+    folders.extend(Access::on_host(&project.sandbox.read).flat_map(|granted| [granted.join("bin"), granted]));
     folders.retain(|folder| folder.is_absolute());
     let variables = Vec::from_iter(project.sandbox.env.iter().map(|name| env::var(name).ok()));
     Ok(Digest::of(
