@@ -45,6 +45,8 @@ pub struct Findings {
     pub removed: Vec<String>,
     /// Tests that failed and then passed.
     pub flaky: Vec<String>,
+    /// Tests that have another name in every run.
+    pub renamed: Vec<String>,
     /// Why the run proves nothing.
     pub doubt: Option<String>,
 }
@@ -122,11 +124,11 @@ impl<'a> Expected<'a> {
         names.map(String::as_str).collect()
     }
 
-    fn earlier(&self) -> impl Iterator<Item = &'a Suite> {
+    pub(super) fn earlier(&self) -> impl Iterator<Item = &'a Suite> {
         self.measured.into_iter().chain([self.baseline])
     }
 
-    fn file(&self, name: &str) -> Option<&'a String> {
+    pub(super) fn file(&self, name: &str) -> Option<&'a String> {
         self.earlier().find_map(|suite| suite.get(name))?.file.as_ref()
     }
 

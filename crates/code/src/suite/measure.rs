@@ -1,6 +1,6 @@
 //! Decides whether new tests fail for the right reason.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Case, Doubt, Status, Suite, resolve};
 
@@ -57,8 +57,16 @@ impl Measurement<'_> {
         if !skipped.is_empty() {
             return Measured::Broken("passed before and would now be skipped", skipped);
         }
-        let hidden =
-            names(passed_before().filter(|case| run.get(&case.name).is_none() && self.stubs_alone(case)));
+        // A file with as many passing tests as before may only name them anew in each run.
+        let mut balance = BTreeMap::<_, isize>::new();
+        for (suite, step) in [(self.baseline, -1), (run, 1)] {
+            let passed = suite.cases().filter(|case| case.status == Status::Passed);
+            passed.for_each(|case| *balance.entry(&case.file).or_default() += step);
+        }
+        let is_hidden = |case: &&Case| {
+            self.stubs_alone(case) && run.get(&case.name).is_none() && balance.get(&case.file) < Some(&0)
+        };
+        let hidden = names(passed_before().filter(is_hidden));
         if !hidden.is_empty() && !run.partial {
             return Measured::Broken("no longer ran because of the stubs", hidden);
         }
@@ -156,6 +164,7 @@ mod tests {
         assert_eq!(twice(false, "-old.py::b"), Measured::Red(words("old.py::b")));
         assert_eq!(broken(twice(true, "-new.py::x -old.py::b")), ["old.py::b"]);
         assert_eq!(broken(twice(true, "-new.py::x ?old.py::b")), ["old.py::b"]);
+        assert_eq!(twice(true, "-new.py::x ?old.py::b +old.py::z"), Measured::Red(words("new.py::x")));
     }
 
     #[test]

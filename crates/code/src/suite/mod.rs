@@ -3,6 +3,7 @@
 //! An exit code alone never makes a pass: only a [`Case`] that a report shows as passed does.
 
 mod check;
+mod fleeting;
 mod measure;
 mod names;
 mod packed;

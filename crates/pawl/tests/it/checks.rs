@@ -383,12 +383,22 @@ fn a_test_that_is_plainly_broken_does_not_cost_a_second_whole_suite() {
 }
 
 #[test]
-fn a_test_that_fails_without_the_others_catches_no_fault() {
+fn a_test_that_fails_without_the_others_refuses_no_draft_and_catches_no_fault() {
     need!(tool("pytest"));
     let mutate = "{do: mutate, next: {killed: end.accepted, survived: end.rejected}}";
-    edit_then(&in_order(), "echo 'LIMIT = 5' >> calc.py", "writes: code", mutate)
+    edit_then(&in_order(), "echo 'LIMIT = 5' >> calc.py", "writes: code, verify: [tests]", mutate)
         .exits(1)
         .says("caught 0 of 1");
+}
+
+#[test]
+fn a_test_with_a_random_name_is_not_missing() {
+    let runner = RUNNER.replace("name='$test'", "name='$test$(sed -n 's/^#//p' $test | sh)'");
+    let random = "#od -An -N8 -tx8 /dev/urandom\n";
+    let world = project(&[("junit.sh", &runner), ("tests/random.sh", random)]);
+    let ran =
+        test_first(&world, ADD_TEST, ADD_CODE).exits(3).says("3 tests, none missing").says("Named anew");
+    assert!(!ran.all().contains("Removed"), "{ran:?}");
 }
 
 #[test]

@@ -195,6 +195,12 @@ impl Bench<'_> {
             return Ok(ran.suite);
         }
         let mut findings = expected.judge(&ran.suite);
+        let only = expected.stand_ins(&findings, &ran.suite);
+        if !only.is_empty() {
+            let again = Scratch { why: "again", only, ..Scratch::default() };
+            let again = self.run_scratch(head, part, "test", &again)?.suite;
+            expected.forgive_renaming(&mut findings, &ran.suite, &again);
+        }
         if findings.may_be_flaky() {
             self.second_chance(head, tests, &ran.suite, expected, &mut findings)?;
         }
@@ -243,10 +249,11 @@ impl Tally {
         all.excused.append(&mut findings.excused);
         all.removed.append(&mut findings.removed);
         all.flaky.append(&mut findings.flaky);
+        all.renamed.append(&mut findings.renamed);
     }
 
     fn done(mut self) -> Done {
-        let Findings { still_red, broke, missing, excused, removed, flaky, .. } = &self.findings;
+        let Findings { still_red, broke, missing, excused, removed, flaky, renamed, .. } = &self.findings;
         if !removed.is_empty() {
             // Every name: this is how a weakened suite comes to light.
             self.notices.push(format!(
@@ -257,6 +264,9 @@ impl Tally {
         }
         if !flaky.is_empty() {
             self.notices.push(format!("Flaky, failing once and then passing: {}", some_of(flaky)));
+        }
+        if !renamed.is_empty() {
+            self.notices.push(format!("Named anew in every run, and so only counted: {}", some_of(renamed)));
         }
         let (briefs, details): (Vec<_>, Vec<_>) = self.problems.into_iter().unzip();
         let (outcome, summary) = if briefs.is_empty() {

@@ -59,7 +59,13 @@ impl Bench<'_> {
         }
         let oracle = BTreeSet::from_iter(scope.oracle.iter().flat_map(|oracle| &oracle.tests));
         let failing = ran.suite.failing().map(|case| case.name.clone());
-        let broke = Vec::from_iter(failing.filter(|name| !baseline.failed(name) || oracle.contains(name)));
+        let mut broke =
+            Vec::from_iter(failing.filter(|name| !baseline.failed(name) || oracle.contains(name)));
+        if !broke.is_empty() && ran.suite.size() < baseline.size() {
+            // A test may need the rest of the suite, and then it fails on its own before the change too.
+            let control = self.run_scratch(&scope.base, tests.part, "test", &scratch)?.suite;
+            broke.retain(|name| !control.failed(name) || oracle.contains(name));
+        }
         Ok((!broke.is_empty()).then(|| {
             format!("tests fail: {}\n{}", some_of(&broke), failures("In detail", &broke, &ran.suite))
         }))
