@@ -66,6 +66,11 @@ impl Secrets {
         self.0.as_ref().map_or(text.into(), |known| marked(text, known.find(text)))
     }
 
+    /// Whether each of these keys is one of them, or too short to be.
+    pub(crate) fn include(&self, keys: &[String]) -> bool {
+        keys.iter().all(|key| key.len() < SHORTEST_KEY || self.redact(key) == MARK)
+    }
+
     /// Redacts the next line of a stream, which may have been cut inside a secret. `open` is the stream's
     /// state. Of a secret that a line only begins, less than [`SHORTEST_KEY`] is shown.
     pub(crate) fn redact_next<'t>(&self, open: &mut String, line: &'t str) -> Cow<'t, str> {

@@ -112,6 +112,9 @@ impl Steps {
 
     /// Carries out an attempt. Whatever goes wrong, a panic included, is in the report.
     pub fn perform(&self, setup: &Setup, attempt: &Attempt, host: &dyn Host) -> Report {
+        if matches!(attempt.node().kind, Kind::Model(_)) {
+            self.forget_old_secrets(&setup.roles);
+        }
         let (secrets, setup) = (self.secrets(setup), &*self.adapt(setup));
         let cx = Context { attempt, setup, io: Io::new(host, &secrets), steps: self };
         let mut report = catch_unwind(AssertUnwindSafe(|| self.with_code(&cx))).unwrap_or_else(|panic| {
@@ -171,6 +174,12 @@ impl Steps {
         let secrets = Arc::new(Secrets::new(setup.roles.secrets(&self.machine), variables()));
         known.push((setup.roles.clone(), secrets.clone()));
         secrets
+    }
+
+    /// A login gets new tokens as it is used, and a server or a worker outlives them.
+    fn forget_old_secrets(&self, roles: &Roles) {
+        let keys = roles.secrets(&self.machine);
+        self.secrets.lock().retain(|(theirs, secrets)| theirs != roles || secrets.include(&keys));
     }
 }
 

@@ -112,6 +112,19 @@ fn an_agent_that_gives_up_blocks_with_its_reason() {
 }
 
 #[test]
+fn a_login_s_token_is_redacted_though_it_is_newer_than_the_process() {
+    let token = "made-up-token-0123456789abcdef0123456789";
+    let answer = format!(r#"echo {token} >&2; echo '{{"decision": "done"}}'"#);
+    let mut lab = Lab::with(&[], "\n  leak: {agent: Do it., next: end.accepted}", shell(&answer));
+    assert_eq!(lab.steps.secrets(&lab.setup).redact(token), token);
+    let login = lab.steps.folders().logins().join("codex");
+    fs::create_dir_all(&login).unwrap();
+    fs::write(login.join("auth.json"), json!({"tokens": {"access_token": token}}).to_string()).unwrap();
+    lab.drive();
+    assert_eq!(lab.artifact("leak", "transcript"), "[redacted]\n");
+}
+
+#[test]
 fn the_parts_of_a_prompt_come_in_their_order() {
     let files = [
         ("notes/a.md", "\u{feff}A note.\n"),
