@@ -103,7 +103,8 @@ pub fn serve(
         let (mut watched, first) = (site.latest.clone(), *site.latest.borrow());
         let site = Arc::new(site);
         scope.spawn(|| engine.serve(&stop, Some(&mut on_update)));
-        scope.spawn(|| stream::announce(&engine, sequence, &stop));
+        let (standing, engine, stop) = (sequence.receiver_count(), &engine, &stop);
+        scope.spawn(move || stream::announce(engine, sequence, standing, stop));
         let served = runtime.block_on(async {
             let server = axum::serve(tokio::net::TcpListener::from_std(listener)?, router(site.clone()));
             let traced = OptionFuture::from(otlp.map(|url| traces::export(site, url, first, &warn)));

@@ -33,10 +33,13 @@ pub(crate) struct From {
     run: Option<String>,
 }
 
-/// Publishes the latest sequence number until `stop`. The streams end when it returns.
-pub(crate) fn announce(engine: &Engine, latest: watch::Sender<u64>, stop: &Cancel) {
+/// Publishes the latest sequence number until `stop`. The streams end when it returns. The store is left
+/// alone while there are only the `standing` receivers, since no stream is waiting then.
+pub(crate) fn announce(engine: &Engine, latest: watch::Sender<u64>, standing: usize, stop: &Cancel) {
     while !stop.wait(POLL) {
-        if let Ok(sequence) = engine.sequence() {
+        if latest.receiver_count() > standing
+            && let Ok(sequence) = engine.sequence()
+        {
             latest.send_if_modified(|known| std::mem::replace(known, sequence) != sequence);
         }
     }
