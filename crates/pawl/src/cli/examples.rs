@@ -27,6 +27,16 @@ fn the_help_of_every_command_has_an_example_and_each_parses() {
 }
 
 #[test]
+fn so_does_the_help_of_every_ledger_operation() {
+    for name in pawl_ledger::OPERATIONS.iter().map(|operation| operation.name) {
+        let help = Cli::try_parse_from(["pawl", "ledger", name, "--help"]).err().unwrap().to_string();
+        let examples = invocations(help.split_once("Example:").unwrap().1.trim());
+        assert_eq!(examples[0][..3], ["pawl", "ledger", name]);
+        assert_parses(name, &examples[0]);
+    }
+}
+
+#[test]
 fn every_command_in_a_block_of_the_manual_parses() {
     let mut parsed = 0;
     for page in pages() {
