@@ -152,6 +152,8 @@ fn init_names_what_already_fails_and_runs_a_passing_lint_once() {
     let world = shell_project(&[("tests/old.sh", "false"), (".pawl/config.yaml", config)]);
     world.pawl(&["init"]).exits(0).says("already failing").says("old");
     assert!(!world.project().join("linted").exists());
+    world.write(".pawl/config.yaml", "commands: {lint: echo $((6 * 7)) slips; false, test: sh junit.sh}");
+    world.pawl(&["init"]).exits(0).says("42 slips");
     world.write(".pawl/config.yaml", "commands: {test: no-such-runner}");
     world.pawl(&["init"]).exits(1).says("`setup: npm ci`");
 }

@@ -45,6 +45,8 @@ pub struct Side {
     pub counts: Option<Counts>,
     /// The first few tests that failed, and how many more did.
     pub failing: String,
+    /// The end of what a failed lint or type check printed.
+    pub log: String,
     /// Why there is no result to work from.
     pub fault: Option<String>,
     pub hint: Option<String>,
@@ -134,12 +136,9 @@ impl Steps {
         for part in project.parts() {
             for name in CHECKS.into_iter().filter(|name| part.commands.get(name).is_some()) {
                 let mut trial = bench.trial(&scope.base, part, name)?;
-                let faults = trial
-                    .inside
-                    .fault
-                    .iter_mut()
-                    .chain(trial.outside.iter_mut().flat_map(|side| &mut side.fault));
-                faults
+                let sides = [&mut trial.inside].into_iter().chain(&mut trial.outside);
+                sides
+                    .flat_map(|side| side.fault.iter_mut().chain([&mut side.failing, &mut side.log]))
                     .chain(trial.differences.iter_mut().map(|it| &mut it.message))
                     .for_each(|text| secrets.redact_in_place(text));
                 trials.push(trial);
@@ -235,7 +234,8 @@ fn side(part: Part, name: &str, ran: Result<Ran, Error>) -> Result<(Side, Ran), 
         Ok(ran) => {
             let counts = (name == "test").then(|| ran.suite.counts());
             let failing = some_of(&Vec::from_iter(ran.suite.failing().map(|case| case.name.clone())));
-            Ok((Side { passed: ran.is_clean(), counts, failing, ..Side::default() }, ran))
+            let log = if name == "test" || ran.is_clean() { String::new() } else { tail(&ran.log) };
+            Ok((Side { passed: ran.is_clean(), counts, failing, log, ..Side::default() }, ran))
         }
         Err(Error::Fault { kind: FaultKind::Configuration | FaultKind::Timeout, cause, hint }) => {
             let hint = hint.filter(|hint| !hint.contains("pawl init"));

@@ -91,16 +91,19 @@ fn show(Trial { name, command: line, inside, outside, differences }: &Trial, out
         _ => result(outside),
     });
     outside.into_iter().for_each(|outside| out.line(Text::from("  outside it      ") + outside));
+    let indented = |text: &str| {
+        dim(Vec::from_iter(text.lines().map(|line| format!("    {}", line.trim_start()))).join("\n"))
+    };
     if differences.is_empty() && inside.fault.is_none() && !inside.passed {
         let what = if inside.failing.is_empty() { name } else { &inside.failing };
         let none_passes = inside.counts.is_some_and(|counts| counts.passed == 0);
         let effect =
             if none_passes { "with no test that passes, most runs will stop" } else { "runs excuse that" };
         out.line(Text::from("  ") + caution("already failing") + " " + what + dim(format!("; {effect}")));
+        if !inside.log.is_empty() {
+            out.line(indented(inside.log.trim_start()));
+        }
     }
-    let indented = |text: &str| {
-        dim(Vec::from_iter(text.lines().map(|line| format!("    {}", line.trim_start()))).join("\n"))
-    };
     if let (Some(fault), true) = (&inside.fault, differences.is_empty()) {
         fault.split_once('\n').into_iter().for_each(|(_, detail)| out.line(indented(detail)));
         inside.hint.iter().for_each(|hint| out.line(Text::from("  ") + bold("fix") + ": " + hint));
