@@ -1,6 +1,6 @@
 //! A very large suite, and a very large change to a real source tree, each beside one a tenth of its size.
 //!
-//! The test runner is a script that only writes a report, so nearly all of the time is pawl's own. GNU `time`
+//! The test runner is a script that only writes pytest's report, so most of the time is pawl's own. GNU `time`
 //! takes the peak memory.
 
 use std::fs;
@@ -12,11 +12,16 @@ use crate::scene::{Fallible, Scene};
 
 const TESTS_IN_A_FILE: usize = 100;
 
-/// Reports each function in the files that it is given. `test_adds` fails until the bug is fixed.
-const RUNNER: &str = r#"grep -q 'a + b' calc.py || failure='<failure/>'
-awk -F '[ (]' -v failure="$failure" 'BEGIN { print "<testsuite>" } END { print "</testsuite>" }
-    /^def test/ { printf "<testcase classname=\"%s\" name=\"%s\">%s</testcase>\n",
-        FILENAME, $2, $2 == "test_adds" ? failure : "" }' tests/*.py > "$PAWL_JUNIT"
+/// Takes pytest's arguments and writes its report. `test_adds` fails until the bug is fixed, and a canary always.
+const RUNNER: &str = r#"for word; do
+    case $word in --junitxml=*) report=${word#*=} ;; ./*) files="$files ${word#./}" ;; esac
+done
+grep -q 'a + b' calc.py || bug=1
+awk -F '[ (]' -v bug="$bug" 'BEGIN { print "<testsuite>" } END { print "</testsuite>"; exit failed }
+    /^def test/ { name = $2; module = FILENAME; sub(/.py$/, "", module); sub("/", ".", module); getline
+        fails = /assert [0-9]/ || bug && name == "test_adds"; failed = failed || fails
+        printf "<testcase classname=\"%s\" name=\"%s\">%s</testcase>\n", module, name, fails ? "<failure/>" : "" }
+' ${files:-tests/*.py} > "$report"
 "#;
 
 /// Adds a function to one in every `$STEP` of the library's files, and then checks the change and shows it.
@@ -106,8 +111,8 @@ pub(crate) fn source() -> Figures {
 fn project(tests: usize) -> Fallible<Scene> {
     let scene = Scene::new()?;
     scene.write("calc.py", "def double(a):\n    return a * 2\n\n\ndef add(a, b):\n    return a - b\n")?;
-    scene.write("junit.sh", RUNNER)?;
-    scene.write(".pawl/config.yaml", "commands: {test: sh junit.sh}")?;
+    scene.write("tools/pytest", RUNNER)?;
+    scene.write(".pawl/config.yaml", "commands: {test: sh tools/pytest}")?;
     for (file, numbers) in Vec::from_iter(0..tests).chunks(TESTS_IN_A_FILE).enumerate() {
         let test =
             |n| format!("\n\ndef test_doubles_the_number_{n}():\n    assert calc.double({n}) == 2 * {n}\n");

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::Tree;
 use crate::gate::{Layout, is_harness_file};
-use crate::syntax::{Family, Source, listed};
+use crate::syntax::{Family, Remembered, listed};
 use crate::tree::{ancestors, join, split};
 
 /// Modules with which a test can run code that it does not import.
@@ -75,10 +75,12 @@ pub fn impact(changed: &[String], tree: &dyn Tree, layout: &Layout) -> Option<Ve
 
 /// The names that each of these files imports, or None if it may load anything.
 fn imports(paths: &[&str], tree: &dyn Tree) -> Vec<Option<Vec<String>>> {
+    static KNOWN: Remembered<Option<Vec<String>>> = Remembered::new();
     // Rust goes by manifests.
     let read = |path: &&str| if path.ends_with(".rs") { None } else { tree.text(path) };
     let parse = |(path, text): (&&str, Option<String>)| {
-        let imports = Source::parse(path, &text?).filter(|source| source.error_line().is_none())?.imports();
+        let imports =
+            KNOWN.get(path, &text?, |source| source.imports().filter(|_| source.error_line().is_none()))?;
         imports.filter(|imports| !imports.iter().any(|name| listed(LAUNCHERS, name)))
     };
     paths.par_iter().zip(Vec::from_iter(paths.iter().map(read))).map(parse).collect()

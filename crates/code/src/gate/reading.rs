@@ -1,26 +1,15 @@
 //! The little that the gate needs to know of one version of a source file.
-//!
-//! One change is sorted into its parts by the gate, each check, the reviewer and the approver. Parsing its files
-//! each time would be most of pawl's own time in a run, so readings are remembered.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use pawl_evidence::Digest;
 use rayon::prelude::*;
 
 use crate::Change;
-use crate::syntax::{Embedded, Family, Role, Source, is_comment, walk};
+use crate::syntax::{Embedded, Family, Remembered, Role, Source, is_comment, walk};
 use crate::text::splice;
 use crate::tree::{split, text_of};
-
-/// How many readings are remembered. Most take a few hundred bytes.
-const MOST: usize = 50_000;
-
-/// By a file's extension and the digest of its text.
-static KNOWN: Mutex<BTreeMap<(String, Digest), Arc<Reading>>> = Mutex::new(BTreeMap::new());
 
 pub(super) struct Reading {
     pub family: Family,
@@ -44,18 +33,8 @@ pub(super) struct Piece {
 impl Reading {
     /// None for a language without symbols.
     pub(super) fn of(path: &str, text: &str) -> Option<Arc<Self>> {
-        Family::of(path)?;
-        let key = (path.rsplit_once('.')?.1.to_owned(), Digest::of(text));
-        if let Some(known) = KNOWN.lock().get(&key) {
-            return Some(known.clone());
-        }
-        let reading = Arc::new(Self::new(&Source::parse(path, text)?));
-        let mut known = KNOWN.lock();
-        if known.len() == MOST {
-            known.clear();
-        }
-        known.insert(key, reading.clone());
-        Some(reading)
+        static KNOWN: Remembered<Arc<Reading>> = Remembered::new();
+        KNOWN.get(path, text, |source| Arc::new(Self::new(source)))
     }
 
     /// Of the old version and the new. A missing file is an empty one.

@@ -6,6 +6,7 @@
 mod go;
 mod outline;
 mod python;
+mod remembered;
 mod rust;
 mod rust_tests;
 mod script;
@@ -17,6 +18,7 @@ use tree_sitter::{Node, Parser, Tree};
 
 pub(crate) use outline::{Declared, Item};
 pub use outline::{Kind, Symbol};
+pub(crate) use remembered::Remembered;
 pub(crate) use rust_tests::examples as rust_examples;
 
 /// What pawl needs to know about one programming language.

@@ -37,7 +37,7 @@ impl Judge<'_> {
     fn choose_sets(&mut self, bench: &Bench, scope: &Scope, delta: &Delta) -> Result<(), Error> {
         let whole = &self.sound.suite;
         let oracle = scope.oracle.iter().flat_map(|oracle| &oracle.tests).filter_map(|name| whole.get(name));
-        let (oracle, reached) = (Vec::from_iter(oracle.cloned()), delta.selection(whole));
+        let (oracle, reached) = (Vec::from_iter(oracle.cloned()), delta.selection(self.tests, whole));
         self.sets = match [self.size_alone(bench, scope, &oracle)?, self.size_alone(bench, scope, &reached)?]
         {
             [Some(few), Some(more)] if few < more => vec![oracle, reached],

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use pawl_code::gate::{self, Classified};
 use pawl_code::project::Part;
+use pawl_code::runners::Tests;
 use pawl_code::suite::{Case, Suite};
 use pawl_code::{Change, impact};
 use pawl_evidence::Rev;
@@ -81,16 +82,20 @@ impl Delta<'_> {
             || self.changes.binary_search_by(|(change, _)| change.path.as_str().cmp(file)).is_ok()
     }
 
-    /// Stand-ins for the files of `known`'s part whose tests the changes reach. Empty means all of them.
-    pub(crate) fn selection(&self, known: &Suite) -> Vec<Case> {
+    /// One case for each file of `known`, a run of `tests`, that the changes reach. Empty means all of them.
+    pub(crate) fn selection(&self, tests: Tests, known: &Suite) -> Vec<Case> {
         let with_tests = BTreeSet::from_iter(known.cases().map(|case| case.file.as_deref()));
+        let whole_file = |file: &Option<&str>| Case { file: file.map(String::from), ..Case::default() };
+        let mut files = Vec::from_iter(with_tests.iter().map(whole_file));
         // A file of tests that `known` has not seen may or may not be one that the runner would pick up.
         let is_known = |file: &String| with_tests.contains(&Some(file));
-        if with_tests.contains(&None) || self.impact().is_none() || !self.tests().iter().all(is_known) {
+        // If any has no file, the first has none.
+        let can_select = files.first().is_some_and(|first| tests.can_select(&[first]));
+        if !can_select || !self.tests().iter().all(is_known) || self.impact().is_none() {
             return Vec::new();
         }
-        let reached = with_tests.into_iter().flatten().filter(|file| self.reaches_file(file));
-        reached.map(|file| Case { file: Some(file.into()), ..Case::default() }).collect()
+        files.retain(|case| case.file.as_ref().is_some_and(|file| self.reaches_file(file)));
+        files
     }
 
     fn impact(&self) -> Option<&[String]> {

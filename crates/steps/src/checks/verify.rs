@@ -49,7 +49,7 @@ impl Bench<'_> {
         delta: &Delta,
     ) -> Result<Option<String>, Error> {
         let baseline = self.baseline(&scope.base, tests.part, "test")?.suite;
-        let only = delta.selection(&baseline);
+        let only = delta.selection(tests, &baseline);
         let scratch = Scratch { only: only.iter().collect(), ..Scratch::default() };
         let ran = self.run_scratch(draft, tests.part, "test", &scratch)?;
         // A part of the suite may well miss a coverage target.
