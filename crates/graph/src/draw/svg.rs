@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use dugong::graphlib::{EdgeKey, Graph, GraphOptions};
 use dugong::{EdgeLabel, GraphLabel, NodeLabel};
+use unicode_width::UnicodeWidthStr;
 
 use super::tracks::{Layout, Line, Tracks};
 use super::{Arrow, Diagram, Place, details};
@@ -205,10 +206,9 @@ impl Picture<'_> {
     }
 }
 
-/// The room that lines take in a fixed-width font, where East Asian characters take two cells.
+/// The room that lines take in a fixed-width font.
 fn width(lines: &[String], size: f64) -> f64 {
-    let cells = |line: &String| line.chars().map(|c| if c < '\u{2e80}' { 1_u32 } else { 2 }).sum::<u32>();
-    f64::from(lines.iter().map(cells).max().unwrap_or(0)) * size * 0.61
+    lines.iter().map(|line| line.width()).max().unwrap_or(0) as f64 * size * 0.61
 }
 
 fn text_lines(lines: &[String], class: &str, x: f64, first: f64, colour: &str) -> String {
