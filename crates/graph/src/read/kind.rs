@@ -349,15 +349,24 @@ fn shape_of(schema: Option<&Schema>) -> Type {
     schema.map_or(Type::Null, |schema| schema.shape().clone())
 }
 
-/// The argument that a shell would run as code: the first word after its `-c`.
+/// The argument that a shell would run as code: after its `-c`, the first word that belongs to no option.
 fn shell_script(argv: &[Tree]) -> Option<&Tree> {
-    fn word(tree: &Tree) -> &str {
-        tree.text().unwrap_or_default()
+    let is_shell = |word: &str| word.rsplit('/').next().is_some_and(|program| SHELLS.contains(&program));
+    let words = argv.iter().map(|tree| (tree, tree.text().unwrap_or_default()));
+    let mut words = words.skip_while(|(_, word)| !is_shell(word));
+    let mut runs_text = false;
+    while let Some((tree, word)) = words.next() {
+        if word.starts_with("--") {
+            runs_text |= word == "--command";
+        } else if word.starts_with(['-', '+']) {
+            runs_text |= word.contains('c');
+            // Each of these takes the next word, as in `-o pipefail`.
+            for _ in word.matches(['o', 'O']) {
+                words.next();
+            }
+        } else if runs_text {
+            return Some(tree);
+        }
     }
-    let is_shell =
-        |tree: &Tree| word(tree).rsplit('/').next().is_some_and(|program| SHELLS.contains(&program));
-    let is_option = |tree: &&Tree| word(tree).starts_with('-');
-    let mut rest = argv.iter().skip_while(|tree| !is_shell(tree));
-    rest.find(|tree| is_option(tree) && !word(tree).starts_with("--") && word(tree).contains('c'))?;
-    rest.find(|tree| !is_option(tree))
+    None
 }

@@ -89,6 +89,26 @@ fn a_value_of_unknown_type_fails_when_it_does_not_fit_and_is_never_converted() {
 }
 
 #[test]
+fn a_template_is_found_in_a_script_whatever_options_come_before_it() {
+    let refused = |argv: &str| {
+        codes(&[&format!("a: {{run: [{argv}], next: end.accepted}}").replace('@', "'{{ run.id }}'")]) != []
+    };
+    for argv in [
+        "bash, -euo, pipefail, -c, @",
+        "bash, -c, -o, pipefail, @",
+        "bash, -ceo, pipefail, @",
+        "sh, -c, +e, @",
+        "env, /bin/sh, -c, --, @",
+        "fish, --command, @",
+    ] {
+        assert!(refused(argv), "{argv}");
+    }
+    for argv in ["sh, -c, 'echo $1', sh, @", "bash, -o, pipefail, build.sh, @", "gcc, -c, @"] {
+        assert!(!refused(argv), "{argv}");
+    }
+}
+
+#[test]
 fn what_cannot_work_is_refused_before_the_run() {
     for (expression, code) in [
         ("inputs.text + 1", Code::TypeMismatch),
