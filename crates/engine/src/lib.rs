@@ -18,7 +18,6 @@ mod gc;
 mod home;
 mod host;
 mod ledger;
-mod limits;
 mod login;
 mod memos;
 mod notify;
@@ -41,6 +40,8 @@ mod view;
 mod why;
 pub mod words;
 mod workflows;
+
+use pawl_graph::limits;
 
 pub use artifacts::{ArtifactView, Given};
 pub use catalogue::{CheckView, Listed, ListedInput};

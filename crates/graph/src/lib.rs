@@ -11,6 +11,7 @@ mod expr;
 mod format;
 mod items;
 mod library;
+pub mod limits;
 mod model;
 mod prove;
 mod read;

@@ -128,3 +128,12 @@ fn events_of_another_run_are_refused_not_trusted() {
     assert_eq!(replay(&run.events), Some(Damaged::Misfit("a".into())));
     assert_eq!(replay(&run.events[1..]), Some(Damaged::NoBeginning));
 }
+
+#[test]
+fn a_value_that_grows_with_every_round_blocks_before_the_run_cannot_be_read() {
+    let run = Scenario::new(
+        "{start: a, nodes: {a: {do: set, with: {before: '{{ feedback }}'}, rounds: 200,
+                                next: {back: a, else: end.rejected}}}}",
+    );
+    assert!(run.wait("a").reason.contains("more than 64 levels"), "{}", run.wait("a").reason);
+}

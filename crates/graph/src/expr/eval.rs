@@ -7,10 +7,11 @@ use std::collections::HashSet;
 use serde_json::{Number, Value, json};
 
 use super::{Form, Operator, Term, Values};
+use crate::limits::{MAX_BYTES, Room, too_large};
 use crate::types::brief;
 
-/// The most bytes of text, or elements of a list, that an expression may put together.
-const MAX_BUILT: usize = 16 << 20;
+/// What messages call an expression's value.
+pub(super) const RESULT: &str = "the result";
 
 type Outcome<'a> = Result<Cow<'a, Value>, String>;
 
@@ -44,7 +45,11 @@ impl<'a> Scope<'a> {
                 node => Cow::Owned(node.map(|node| node.outcome.as_str()).into()),
             });
         }
-        let owned = |term| self.eval(term).map(Cow::into_owned);
+        let mut room = Room::default();
+        let mut part = |term| {
+            let value = self.eval(term)?;
+            room.take(RESULT, &value).map(|()| value.into_owned())
+        };
         Ok(Cow::Owned(match &term.form {
             Form::Broken => Value::Null,
             Form::Literal(value) => return Ok(Cow::Borrowed(value)),
@@ -59,11 +64,11 @@ impl<'a> Scope<'a> {
                 let list = self.eval(list)?;
                 at.and_then(|at| list.get(at)).cloned().unwrap_or_default()
             }
-            Form::List(terms) => terms.iter().map(owned).collect::<Result<_, _>>()?,
+            Form::List(terms) => terms.iter().map(part).collect::<Result<_, _>>()?,
             Form::Object(fields) => Value::Object(
                 fields
                     .iter()
-                    .map(|(name, term)| Ok((name.clone(), owned(term)?)))
+                    .map(|(name, term)| Ok((name.clone(), part(term)?)))
                     .collect::<Result<_, String>>()?,
             ),
             Form::Text(parts) => {
@@ -155,7 +160,7 @@ fn elements(value: &Value) -> Result<&[Value], String> {
 }
 
 fn within_limit(size: usize) -> Result<(), String> {
-    if size > MAX_BUILT { Err("the result is larger than the limit of 16 MiB".to_owned()) } else { Ok(()) }
+    if size > MAX_BYTES { Err(too_large(RESULT)) } else { Ok(()) }
 }
 
 /// As JSON has it, except that `1` equals `1.0`.
@@ -198,7 +203,8 @@ fn arithmetic(operator: Operator, a: &Value, b: &Value) -> Result<Value, String>
             within_limit(a.len() + b.len()).map(|()| format!("{a}{b}").into())
         }
         (Value::Array(a), Value::Array(b)) if sign > 0 => {
-            within_limit(a.len() + b.len()).map(|()| a.iter().chain(b).cloned().collect())
+            let (both, mut room) = (a.iter().chain(b), Room::default());
+            both.map(|element| room.take(RESULT, element).map(|()| element.clone())).collect()
         }
         _ if sign > 0 => Err(format!("{} cannot be added to {}", brief(b), brief(a))),
         _ => Err(format!("{} cannot be subtracted from {}", brief(b), brief(a))),

@@ -13,6 +13,7 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value};
 
 use crate::defect::Span;
+use crate::limits;
 
 /// What expressions can refer to.
 #[derive(Clone, Debug, Default)]
@@ -41,7 +42,7 @@ pub struct NodeValue {
     pub output: Arc<Value>,
 }
 
-/// Why an expression has no value. Only a value whose type was not known beforehand can cause one.
+/// Why an expression has no value. Only a limit, or a value whose type was not known beforehand, can cause one.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("cannot evaluate `{expression}`: {cause}")]
 pub struct EvalError {
@@ -61,8 +62,13 @@ impl Expr {
         Self { text: text.into(), term: Arc::new(term) }
     }
 
-    /// Its value.
+    /// Its value, which a run may store, and so must be within the [limits](crate::limits).
     pub fn eval(&self, values: &Values) -> Result<Value, EvalError> {
+        let value = self.unchecked(values)?;
+        limits::check(eval::RESULT, &value).map(|()| value).map_err(|cause| self.error(cause))
+    }
+
+    fn unchecked(&self, values: &Values) -> Result<Value, EvalError> {
         eval::eval(&self.term, values).map_err(|cause| self.error(cause))
     }
 
@@ -89,7 +95,7 @@ pub struct Template(pub(crate) Expr);
 impl Template {
     /// The text with each value in its place: a string as it is, null as nothing, any other as JSON.
     pub fn render(&self, values: &Values) -> Result<String, EvalError> {
-        self.0.eval(values).map(|value| eval::text(&value).into_owned())
+        self.0.unchecked(values).map(|value| eval::text(&value).into_owned())
     }
 
     /// Whether it places `feedback` itself.

@@ -89,6 +89,23 @@ fn a_value_of_unknown_type_fails_when_it_does_not_fit_and_is_never_converted() {
 }
 
 #[test]
+fn a_value_that_could_not_be_stored_is_never_made() {
+    let eval = |expression: &str, loose: Value| {
+        let workflow = passed(&lines(&format!("{{{{ {expression} }}}}")).each_ref().map(String::as_str));
+        let Kind::Do(set) = &workflow.nodes[2].kind else { panic!() };
+        let values = Values { inputs: json!({"loose": loose}).into(), ..Values::default() };
+        set.with.eval(&values).map(drop).map_err(|error| error.cause)
+    };
+    let deep = (0..64).fold(json!(0), |inner, _| json!([inner]));
+    assert_eq!(eval("inputs.loose", deep.clone()), Ok(()));
+    assert!(eval("[inputs.loose]", deep).unwrap_err().contains("more than 64 levels"));
+    let large = json!(["x".repeat(9 << 20)]);
+    for twice in ["len([inputs.loose, inputs.loose])", "len([inputs.loose[0]] + [inputs.loose[0]])"] {
+        assert!(eval(twice, large.clone()).unwrap_err().contains("larger than 16 MiB"), "{twice}");
+    }
+}
+
+#[test]
 fn a_template_is_found_in_a_script_whatever_options_come_before_it() {
     let refused = |argv: &str| {
         codes(&[&format!("a: {{run: [{argv}], next: end.accepted}}").replace('@', "'{{ run.id }}'")]) != []
