@@ -12,7 +12,7 @@ use pawl_core::{
     Answer, Attempt, Cause, Done, Fault, FaultKind, Path, Refusal, Run, Start, Time, Verdict, Wait, WaitKind,
     What,
 };
-use pawl_graph::{Budget, Workflow};
+use pawl_graph::{Budget, Kind, Workflow};
 use serde_json::json;
 
 /// Which answers to a block the person may give.
@@ -80,14 +80,22 @@ pub fn drive(
             answer(&mut run, wait, choice);
         } else {
             let (attempt, mut rng) = running.swap_remove(pick - queued.len() - waits.len());
-            run.report(attempt.id, verdict(&attempt, &mut rng).into(), Time(0)).unwrap();
+            run.report(attempt.id, verdict(&attempt, fate, &mut rng).into(), Time(0)).unwrap();
         }
     }
     panic!("the run did not come to rest");
 }
 
-fn verdict(attempt: &Attempt, rng: &mut Rng) -> Verdict {
-    match rng.u8(..14) {
+/// One fate in four has each node spend all its attempts, so that some runs reach the worst case.
+/// Another has most nodes succeed, so that some reach the last nodes of a long graph.
+fn verdict(attempt: &Attempt, fate: u64, rng: &mut Rng) -> Verdict {
+    let node = attempt.node();
+    let escalates = matches!(&node.kind, Kind::Model(model) if model.escalate.is_some());
+    let is_spending = fate % 4 == 3 && attempt.number < node.attempts + u32::from(escalates);
+    if fate % 4 == 2 && rng.u8(..4) > 0 {
+        return done(&node.item_outcomes[0]);
+    }
+    match if is_spending { 1 } else { rng.u8(..14) } {
         0 => Verdict::Fault(Fault::new(FaultKind::Timeout, "passing")),
         1 => Verdict::Refused(Refusal { cause: Cause::Check, reason: "refused".into(), draft: None }),
         2 | 3 => Verdict::Fault(Fault::new(FaultKind::NotMet, "lasting")),

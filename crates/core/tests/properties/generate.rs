@@ -8,13 +8,15 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use pawl_graph::{Checked, Code, Defect, check_str};
 
+use crate::text::{Owner, list};
+
 pub struct Sample {
     pub text: String,
     pub checked: Checked,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+pub enum Kind {
     Ask(usize),
     Reader,
     Writer,
@@ -26,28 +28,28 @@ enum Kind {
     Use(usize),
 }
 
-struct Node {
-    kind: Kind,
-    each: bool,
-    join: Option<&'static str>,
-    rounds: Option<u32>,
+pub struct Node {
+    pub kind: Kind,
+    pub each: bool,
+    pub join: Option<&'static str>,
+    pub rounds: Option<u32>,
     /// One for each outcome.
-    routes: Vec<String>,
-    fault: Option<String>,
+    pub routes: Vec<String>,
+    pub fault: Option<String>,
 }
 
 /// A line that the prover may refuse: a reference in a node's prompt, a proof, or the output.
-enum Claim {
+pub enum Claim {
     Reference { by: usize, to: String },
     Proof { reaching: String, needs: String },
     Output(String),
 }
 
-struct Graph {
-    name: String,
-    start: Vec<usize>,
-    nodes: Vec<Node>,
-    claims: Vec<Claim>,
+pub struct Graph {
+    pub name: String,
+    pub start: Vec<usize>,
+    pub nodes: Vec<Node>,
+    pub claims: Vec<Claim>,
     /// The throws that [`Graph::route`] picks from.
     sorts: [u8; 4],
 }
@@ -69,7 +71,7 @@ pub fn sample(rng: &mut Rng, with_each: bool) -> Sample {
 }
 
 impl Node {
-    fn outcomes(&self) -> &'static [&'static str] {
+    pub fn outcomes(&self) -> &'static [&'static str] {
         match self.kind {
             _ if self.each => &["done", "incomplete", "invalid"],
             Kind::Ask(count) => &["x", "y", "z"][..count],
@@ -108,8 +110,10 @@ impl Graph {
                 &[Kind::Gate, Kind::Apply],
                 &[Kind::Check, Kind::Gate, Kind::Apply],
                 &[Kind::Check, Kind::Ask(2), Kind::Gate, Kind::Apply],
+                &[Kind::Check, Kind::Ask(1), Kind::Writer, Kind::Gate, Kind::Apply],
+                &[Kind::Check, Kind::Gate, Kind::Writer, Kind::Gate, Kind::Apply],
             ],
-            false => &[&[], &[Kind::Check], &[Kind::Land]],
+            false => &[&[], &[Kind::Check], &[Kind::Land], &[Kind::Writer, Kind::Land]],
         };
         kinds.extend(endings[rng.usize(..endings.len())]);
         let nodes = kinds.iter().map(|&kind| {
@@ -131,7 +135,7 @@ impl Graph {
         graph
     }
 
-    /// Routes only lead to later nodes, and go back only to nodes that lie on every path.
+    /// Routes only lead to later nodes. They go back to nodes that lie on every path, and now and then to others.
     fn connect(&mut self, rng: &mut Rng) {
         let count = self.nodes.len();
         let applies = self.nodes[count - 1].kind == Kind::Apply;
@@ -139,10 +143,20 @@ impl Graph {
         for at in 0..count {
             let own = heads[at].get_or_insert_default();
             own.insert(at);
-            let own: Vec<_> = own.iter().copied().filter(|_| self.nodes[at].kind != Kind::Apply).collect();
+            let own: Vec<_> = own.iter().copied().collect();
+            let backs = match rng.u8(..16) {
+                0 => (0..=at).collect(),
+                4.. if self.nodes[at].kind == Kind::Apply => Vec::new(),
+                _ => own.clone(),
+            };
             let mut targets = BTreeSet::new();
             let first = (at + 1).max(self.start.len());
-            let unreached = (first..count).next().filter(|&next| heads[next].is_none());
+            // Where the next node is a parallel branch, the two mostly meet again at the one after.
+            let unreached =
+                (first..count).take(1 + usize::from(rng.u8(..4) > 0)).find(|&next| heads[next].is_none());
+            let meeting =
+                Some(first).filter(|&next| at > 0 && next < count && self.is_beside(at) && rng.u8(..4) > 0);
+            let unreached = unreached.or(meeting);
             let later = first..count - usize::from(applies);
             for outcome in 0..self.nodes[at].outcomes().len() {
                 // A check that also leads on when it fails would guard nothing.
@@ -150,12 +164,12 @@ impl Graph {
                 let later = if guards { 0..0 } else { later.clone() };
                 let route = match unreached.filter(|_| outcome == 0) {
                     Some(next) => onward(rng, next, later.clone(), &mut targets),
-                    None => self.route(rng, &own, later.clone(), &mut targets, false),
+                    None => self.route(rng, &backs, later.clone(), &mut targets, false),
                 };
                 self.nodes[at].routes.push(route);
             }
             if !matches!(self.nodes[at].kind, Kind::Gate | Kind::Use(_)) && rng.u8(..5) == 0 {
-                self.nodes[at].fault = Some(self.route(rng, &own, later, &mut targets, false));
+                self.nodes[at].fault = Some(self.route(rng, &backs, later, &mut targets, false));
             }
             for target in targets {
                 heads[target]
@@ -163,6 +177,13 @@ impl Graph {
                     .retain(|head| own.contains(head));
             }
         }
+    }
+
+    /// Whether a node starts together with the one before it.
+    fn is_beside(&self, at: usize) -> bool {
+        let both = list([at - 1, at].into_iter());
+        self.start.contains(&at)
+            || self.nodes.iter().flat_map(|node| &node.routes).any(|route| *route == both)
     }
 
     fn route(
@@ -197,11 +218,16 @@ impl Graph {
     fn claim(&mut self, rng: &mut Rng, used: &[Self]) {
         let count = self.nodes.len();
         for at in (0..count).filter(|&at| matches!(self.nodes[at].kind, Kind::Use(_))) {
-            self.claims
-                .push(Claim::Proof { reaching: format!("n{}", at + 1), needs: self.fact(rng, at, used) });
+            for by in at + 1..count.min(at + 3) {
+                self.claims
+                    .push(Claim::Proof { reaching: format!("n{by}"), needs: self.fact(rng, at, used) });
+                let to = format!("nodes.n{at}.output.v");
+                self.claims
+                    .extend((!self.nodes[at].each && rng.bool()).then_some(Claim::Reference { by, to }));
+            }
         }
         for _ in 0..rng.usize(..count * 2) {
-            let (at, by) = (rng.usize(..count), rng.usize(..count + 2));
+            let (at, by) = (rng.usize(..count), rng.usize(..count + 3));
             let (at, by) = (at.min(by), at.max(by));
             let to = format!(
                 "nodes.n{at}.{}",
@@ -209,7 +235,7 @@ impl Graph {
             );
             let reaching = match by.checked_sub(count) {
                 None => format!("n{by}"),
-                Some(end) => ["end.accepted", "end.other"][end].into(),
+                Some(end) => ["end.accepted", "end.other", "end.rejected"][end].into(),
             };
             self.claims.push(match rng.bool() {
                 true if by < count => Claim::Reference { by, to },
@@ -272,51 +298,6 @@ impl Graph {
             refused.into_iter().rev().for_each(|at| drop(self.claims.remove(at)));
         }
     }
-
-    /// The file, and what each of its lines belongs to.
-    fn text(&self) -> (String, Vec<Owner>) {
-        let mut lines = vec![
-            (format!("name: {}", self.name), Owner::Nothing),
-            (format!("start: {}", list(self.start.iter().copied())), Owner::Nothing),
-            ("ends: [other]".into(), Owner::Nothing),
-            ("nodes:".into(), Owner::Nothing),
-        ];
-        let claims = || self.claims.iter().enumerate().map(|(at, claim)| (claim, Owner::Claim(at)));
-        for (at, node) in self.nodes.iter().enumerate() {
-            let keys = keys(node);
-            lines.push((format!("  n{at}:"), Owner::Node(at)));
-            lines.extend(keys.iter().map(|key| (format!("    {key}"), Owner::Node(at))));
-            if keys.last().is_some_and(|key| key.ends_with('|')) {
-                lines.push(("      Go on.".into(), Owner::Nothing));
-                lines.extend(claims().filter_map(|(claim, owner)| match claim {
-                    Claim::Reference { by, to } if *by == at => {
-                        Some((format!("      <{{{{ {to} }}}}>"), owner))
-                    }
-                    _ => None,
-                }));
-            }
-        }
-        let output = claims().find_map(|(claim, owner)| match claim {
-            Claim::Output(to) => Some((format!("output: {{v: {to}}}"), owner)),
-            _ => None,
-        });
-        lines.push(output.unwrap_or(("output: {v: run.id}".into(), Owner::Nothing)));
-        lines.push(("prove:".into(), Owner::Nothing));
-        lines.extend(claims().filter_map(|(claim, owner)| match claim {
-            Claim::Proof { reaching, needs } => {
-                Some((format!("  - {{reaching: {reaching}, needs: {needs}}}"), owner))
-            }
-            _ => None,
-        }));
-        lines.into_iter().map(|(line, owner)| (line + "\n", owner)).unzip()
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Owner {
-    Nothing,
-    Node(usize),
-    Claim(usize),
 }
 
 fn kind(rng: &mut Rng, used: usize) -> Kind {
@@ -338,44 +319,12 @@ fn onward(
     later: std::ops::Range<usize>,
     targets: &mut BTreeSet<usize>,
 ) -> String {
-    let nodes: BTreeSet<_> = [next].into_iter().chain(rng.choice(later).filter(|_| rng.bool())).collect();
+    let beside = match rng.u8(..4) {
+        0 => Some(next + 1).filter(|beside| later.contains(beside)),
+        1 => rng.choice(later),
+        _ => None,
+    };
+    let nodes: BTreeSet<_> = [next].into_iter().chain(beside).collect();
     targets.extend(&nodes);
     list(nodes.into_iter())
-}
-
-fn list(nodes: impl Iterator<Item = usize>) -> String {
-    format!("[{}]", nodes.map(|node| format!("n{node}")).collect::<Vec<_>>().join(", "))
-}
-
-/// A node's keys. A prompt comes last, so that its references can follow.
-fn keys(node: &Node) -> Vec<String> {
-    let routes: Vec<_> = node
-        .outcomes()
-        .iter()
-        .zip(&node.routes)
-        .map(|(outcome, route)| format!("{outcome}: {route}"))
-        .collect();
-    let mut keys = vec![format!("next: {{{}}}", routes.join(", "))];
-    keys.extend(node.fault.as_ref().map(|route| format!("fault: {route}")));
-    keys.extend(node.join.map(|join| format!("join: {join}")));
-    keys.extend(node.rounds.map(|rounds| format!("rounds: {rounds}")));
-    if node.each {
-        keys.extend(["each: [{id: a}, {id: b, needs: [a]}, {id: c}]".into(), "max: 3".into()]);
-    }
-    let own: &[&str] = match node.kind {
-        Kind::Ask(count) => {
-            &[&format!("decide: [{}]", ["x", "y", "z"][..count].join(", ")), "output: {v: string}", "ask: |"]
-        }
-        Kind::Reader => {
-            &["require: {id: r, rule: It is right.}", "escalate: planner", "output: {v: string}", "agent: |"]
-        }
-        Kind::Writer => &["writes: code", "verify: lint", "output: {v: string}", "agent: |"],
-        Kind::Unconfined => &["sandbox: off", "run: deploy"],
-        Kind::Gate => &["gate: |"],
-        Kind::Check => &["do: check"],
-        Kind::Land => &["do: land"],
-        Kind::Apply => &["do: apply"],
-        Kind::Use(used) => &[&format!("use: w{used}")],
-    };
-    keys.into_iter().chain(own.iter().map(|&key| key.to_owned())).collect()
 }

@@ -7,6 +7,7 @@
 mod drive;
 mod generate;
 mod rules;
+mod text;
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
@@ -46,6 +47,7 @@ fn no_run_of_a_passed_workflow_breaks_a_rule() {
         "references",
         "proofs",
         "proofs through a use",
+        "proofs of an end",
         "joins",
         "one user of the code",
         "apply",

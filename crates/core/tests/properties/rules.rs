@@ -14,6 +14,7 @@ pub struct Rules<'a> {
     /// The scopes with a passed check since their last write, and those with a write since their last landing.
     checked: BTreeSet<String>,
     unlanded: BTreeSet<String>,
+    has_applied: bool,
     /// The node of each attempt.
     nodes: BTreeMap<Path, Node>,
 }
@@ -39,7 +40,8 @@ fn sibling(run: &Run, attempt: &Attempt, name: &str) -> Option<NodeState> {
 
 impl<'a> Rules<'a> {
     pub fn new(text: &'a str, seen: &'a mut BTreeMap<&'static str, usize>) -> Self {
-        Self { text, seen, checked: BTreeSet::new(), unlanded: BTreeSet::new(), nodes: BTreeMap::new() }
+        let (checked, unlanded) = Default::default();
+        Self { text, seen, checked, unlanded, has_applied: false, nodes: BTreeMap::new() }
     }
 
     #[track_caller]
@@ -147,7 +149,7 @@ impl Watch for Rules<'_> {
         }
     }
 
-    fn happened(&mut self, _: &Run, what: &What) {
+    fn happened(&mut self, run: &Run, what: &What) {
         match what {
             What::Waiting(wait) if wait.kind == WaitKind::Gate => self.rendered(&wait.path, &wait.reason),
             What::Faulted { path, fault, .. } => self.require(
@@ -174,12 +176,24 @@ impl Watch for Rules<'_> {
             What::Ended(ending) => {
                 let has_output = ending.end != End::Accepted || !ending.output["v"].is_null();
                 self.require("ends", &Path::default(), has_output && !ending.reason.contains("`prove`"));
+                let reached = Goal::End(ending.end.clone());
+                let proofs = run.workflow().proofs.iter().filter(|proof| proof.reaching == reached);
+                for fact in proofs.flat_map(|proof| &proof.needs) {
+                    let path = fact.path.join("/").as_str().into();
+                    let outcome = run.node(&path).and_then(|state| state.outcome);
+                    self.require("proofs of an end", &path, outcome.as_ref() == Some(&fact.outcome));
+                }
             }
             What::Reported { path, report, then, .. } if *then != pawl_core::Then::Discard => {
                 let Verdict::Done(done) = &report.verdict else { return };
                 let (node, own) = (&self.nodes[path], scope(path.as_str()));
                 match (node.action(), done.outcome.as_str()) {
                     (Some(Action::Check), "passed") => drop(self.checked.insert(own.to_owned())),
+                    // A `retry` after a block finds what was already done.
+                    (Some(Action::Apply), "applied") if *then != pawl_core::Then::Block => {
+                        let is_first = !std::mem::replace(&mut self.has_applied, true);
+                        self.require("applying once", path, is_first);
+                    }
                     (Some(Action::Land), "landed") if !own.is_empty() && self.unlanded.remove(own) => {
                         self.wrote(scope(&own[..own.len() - 1]));
                     }
