@@ -11,7 +11,7 @@ RUN cargo install --locked --no-track --path crates/pawl --root /out
 
 FROM debian:bookworm-slim
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends bubblewrap ca-certificates git git-lfs openssh-client tini \
+    && apt-get install --yes --no-install-recommends bubblewrap ca-certificates gh git git-lfs openssh-client tini \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 10001 pawl
 COPY --from=build /out/bin/pawl /usr/local/bin/pawl

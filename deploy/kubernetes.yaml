@@ -18,11 +18,21 @@ spec:
   selector: {app: pawl-server}
   ports: [{name: http, port: 7295}]
 ---
+# Holds the server's clone, and so the branches that its runs make.
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: pawl-project
+spec:
+  accessModes: [ReadWriteOnce]
+  resources: {requests: {storage: 10Gi}}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: pawl-server
 spec:
+  strategy: {type: Recreate}
   selector:
     matchLabels: {app: pawl-server}
   template:
@@ -36,7 +46,11 @@ spec:
         # The server starts runs from the repository that it stands in.
         - name: clone
           image: pawl:0.1.0
-          args: [sh, -c, 'test -d /project/repository || git clone --quiet "$PROJECT_URL" /project/repository']
+          workingDir: /project
+          args:
+            - sh
+            - -c
+            - if [ -d repository ]; then git -C repository pull --ff-only; else git clone "$PROJECT_URL" repository; fi
           envFrom: [{secretRef: {name: pawl}}]
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           volumeMounts: [{name: project, mountPath: /project}]
@@ -60,7 +74,7 @@ spec:
             - {name: project, mountPath: /project}
       volumes:
         - {name: config, configMap: {name: pawl}}
-        - {name: project, emptyDir: {}}
+        - {name: project, persistentVolumeClaim: {claimName: pawl-project}}
 ---
 apiVersion: apps/v1
 kind: Deployment
