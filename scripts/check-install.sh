@@ -3,9 +3,12 @@
 #
 #   scripts/check-install.sh [--debug]
 #
-# Git serves the last commit, so commit first. Cargo's own variables apply, and builds share the checkout's target.
+# Cargo's own variables apply, and every build shares the checkout's target folder.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+
+# Git serves the last commit, and cargo would take what it builds from that for a build of your edits.
+git diff --quiet HEAD || { echo "Commit your changes first" >&2; exit 2; }
 
 checkout=$PWD
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$checkout/target}
