@@ -62,7 +62,7 @@ pub fn sample(rng: &mut Rng, with_each: bool) -> Sample {
         let is_root = graphs.len() + 1 == wanted;
         let mut graph = Graph::draw(rng, &graphs, is_root, with_each);
         let used: String = graphs.iter().map(|used| format!("---\n{}", used.text().0)).collect();
-        match graph.mend(rng, &used) {
+        match graph.mend(rng, &used, false) {
             Some(sample) if is_root => return sample,
             Some(_) => graphs.push(graph),
             None => {}
@@ -70,7 +70,44 @@ pub fn sample(rng: &mut Rng, with_each: bool) -> Sample {
     }
 }
 
+/// One draw of a few nodes before `apply`, if the prover lets it apply. Few of [`sample`]'s workflows get there.
+pub fn applying(rng: &mut Rng) -> Option<Sample> {
+    use Kind::{Apply, Ask, Check, Gate, Use, Writer};
+    const CHECKING: &str = "---
+name: w0
+start: n0
+ends: [other]
+nodes:
+  n0:
+    do: check
+    next: {passed: end.accepted, failed: end.other}
+output: {v: run.id}
+";
+    let (checks, between) = ([Check, Check, Use(0)][rng.usize(..3)], [Ask(1), Ask(2), Gate][rng.usize(..3)]);
+    let mut kinds = match rng.u8(..8) {
+        0 => vec![Writer, checks],
+        1 => vec![checks, Writer, between],
+        _ => vec![checks, between, Writer],
+    };
+    kinds.extend([Gate, Apply]);
+    let mut nodes: Vec<_> = kinds.into_iter().map(Node::new).collect();
+    nodes.iter_mut().filter(|node| node.kind == Use(0)).for_each(|node| node.each = rng.u8(..4) == 0);
+    let mut graph = Graph {
+        name: "w1".into(),
+        start: vec![0],
+        nodes,
+        claims: Vec::new(),
+        sorts: [0, [0, 3][rng.usize(..2)], 8, 8],
+    };
+    graph.connect(rng);
+    graph.mend(rng, CHECKING, true)
+}
+
 impl Node {
+    fn new(kind: Kind) -> Self {
+        Self { kind, each: false, join: None, rounds: None, routes: Vec::new(), fault: None }
+    }
+
     pub fn outcomes(&self) -> &'static [&'static str] {
         match self.kind {
             _ if self.each => &["done", "incomplete", "invalid"],
@@ -110,8 +147,6 @@ impl Graph {
                 &[Kind::Gate, Kind::Apply],
                 &[Kind::Check, Kind::Gate, Kind::Apply],
                 &[Kind::Check, Kind::Ask(2), Kind::Gate, Kind::Apply],
-                &[Kind::Check, Kind::Ask(1), Kind::Writer, Kind::Gate, Kind::Apply],
-                &[Kind::Check, Kind::Gate, Kind::Writer, Kind::Gate, Kind::Apply],
             ],
             false => &[&[], &[Kind::Check], &[Kind::Land], &[Kind::Writer, Kind::Land]],
         };
@@ -119,7 +154,7 @@ impl Graph {
         let nodes = kinds.iter().map(|&kind| {
             let each =
                 with_each && matches!(kind, Kind::Ask(_) | Kind::Use(_) | Kind::Check) && rng.u8(..4) == 0;
-            Node { kind, each, join: None, rounds: None, routes: Vec::new(), fault: None }
+            Node { each, ..Node::new(kind) }
         });
         let nodes: Vec<_> = nodes.collect();
         let start = if rng.u8(..8) == 0 { vec![0, 1] } else { vec![0] };
@@ -151,16 +186,21 @@ impl Graph {
             };
             let mut targets = BTreeSet::new();
             let first = (at + 1).max(self.start.len());
-            // Where the next node is a parallel branch, the two mostly meet again at the one after.
-            let unreached =
-                (first..count).take(1 + usize::from(rng.u8(..4) > 0)).find(|&next| heads[next].is_none());
-            let meeting =
-                Some(first).filter(|&next| at > 0 && next < count && self.is_beside(at) && rng.u8(..4) > 0);
-            let unreached = unreached.or(meeting);
             let later = first..count - usize::from(applies);
+            let mut unreached = (first..count).next().filter(|&next| heads[next].is_none());
+            // Where the next node is a parallel branch, the two mostly meet again at the one after.
+            if rng.u8(..4) > 0 {
+                let meeting = Some(first).filter(|_| at > 0 && self.is_beside(at));
+                let after = Some(first + 1).filter(|&after| heads.get(after).is_some_and(Option::is_none));
+                unreached = unreached.or(after.into_iter().chain(meeting).find(|next| later.contains(next)));
+            }
             for outcome in 0..self.nodes[at].outcomes().len() {
                 // A check that also leads on when it fails would guard nothing.
-                let guards = self.nodes[at].kind == Kind::Check && outcome > 0 && rng.u8(..6) > 0;
+                let guards = match self.nodes[at].kind {
+                    Kind::Check => outcome > 0 && rng.u8(..6) > 0,
+                    Kind::Use(_) => outcome > 0 && rng.bool(),
+                    _ => false,
+                };
                 let later = if guards { 0..0 } else { later.clone() };
                 let route = match unreached.filter(|_| outcome == 0) {
                     Some(next) => onward(rng, next, later.clone(), &mut targets),
@@ -262,7 +302,7 @@ impl Graph {
     }
 
     /// Gives way to the prover until it passes the graph, or refuses what cannot be mended.
-    fn mend(&mut self, rng: &mut Rng, used: &str) -> Option<Sample> {
+    fn mend(&mut self, rng: &mut Rng, used: &str, keeps_kinds: bool) -> Option<Sample> {
         loop {
             let (text, owners) = self.text();
             let text = text + used;
@@ -280,7 +320,7 @@ impl Graph {
                     (
                         Code::SharedCode | Code::Ungated | Code::UnlandedItem | Code::UncheckedApply,
                         Owner::Node(at),
-                    ) => {
+                    ) if !keeps_kinds => {
                         let node = &mut self.nodes[at];
                         (node.kind, node.each) = (Kind::Ask(node.routes.len()), false);
                     }

@@ -19,7 +19,7 @@ use pawl_core::{Attempt, Fault, FaultKind, Run, Time, Verdict, Wait, WaitKind, W
 use pawl_graph::{Action, End, Kind, WorstCase, check_str};
 
 use self::drive::{Watch, answer, begin, done, drive};
-use self::generate::sample;
+use self::generate::{applying, sample};
 use self::rules::Rules;
 
 fn seeds(count: u64) -> impl Iterator<Item = Rng> {
@@ -58,6 +58,19 @@ fn no_run_of_a_passed_workflow_breaks_a_rule() {
     {
         assert!(seen.get(what) >= Some(&20), "too few runs tested {what}");
     }
+}
+
+#[test]
+fn nothing_is_applied_unchecked_unapproved_or_twice() {
+    let mut seen = BTreeMap::new();
+    for mut rng in seeds(2500) {
+        let Some(sample) = applying(&mut rng) else { continue };
+        for _ in 0..16 {
+            let rules = &mut Rules::new(&sample.text, &mut seen);
+            drive(&sample.checked.workflow, rng.u64(..), &mut rng, |_, _| true, rules);
+        }
+    }
+    assert!(seen.get("apply") >= Some(&100), "too few runs applied: {seen:?}");
 }
 
 #[test]
