@@ -306,10 +306,14 @@ impl Graph {
         loop {
             let (text, owners) = self.text();
             let text = text + used;
-            let defects = match check_str(&text) {
+            let mut defects = match check_str(&text) {
                 Ok(checked) => return Some(Sample { text, checked }),
                 Err(defects) => defects.0,
             };
+            // What holds after a join depends on how it joins, so that is settled first.
+            if defects.iter().any(|defect| defect.code == Code::MissingJoin) {
+                defects.retain(|defect| defect.code == Code::MissingJoin);
+            }
             let mut refused = BTreeSet::new();
             for Defect { code, line, .. } in &defects {
                 match (code, owners[line - 1]) {
