@@ -137,3 +137,15 @@ fn a_value_that_grows_with_every_round_blocks_before_the_run_cannot_be_read() {
     );
     assert!(run.wait("a").reason.contains("more than 64 levels"), "{}", run.wait("a").reason);
 }
+
+#[test]
+fn a_route_that_no_path_takes_is_named_once_however_often_its_workflow_is_used() {
+    let run = Scenario::new(
+        "{start: a, nodes: {a: {use: inner, next: b}, b: {use: inner, next: end.accepted}}}
+---
+name: inner
+start: n
+nodes: {n: {run: 'true', rounds: 1, next: {passed: end.accepted, failed: {back: n}}}}",
+    );
+    assert_eq!(paths::count(run.run.workflow(), false).unwrap().untaken, ["a/n.failed"]);
+}
