@@ -108,7 +108,8 @@ fn a_value_that_could_not_be_stored_is_never_made() {
 #[test]
 fn a_template_is_found_in_a_script_whatever_options_come_before_it() {
     let refused = |argv: &str| {
-        codes(&[&format!("a: {{run: [{argv}], next: end.accepted}}").replace('@', "'{{ run.id }}'")]) != []
+        let node = format!("a: {{run: [{argv}], next: end.accepted}}").replace('@', "'{{ run.id }}'");
+        codes(&[&node]) == [Code::ShellTemplate]
     };
     for argv in [
         "bash, -euo, pipefail, -c, @",
