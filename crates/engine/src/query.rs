@@ -72,7 +72,7 @@ impl Engine {
                 path: running.path.clone(),
                 attempt: running.id,
                 since: running.since,
-                owner: running.owner.clone(),
+                home: home_of(&running.owner).map(String::from),
                 agent: run.definition(&running.path).is_some_and(Node::is_agent),
                 progress: Tail::read(tx, id, running.id).lines.into(),
             });

@@ -195,8 +195,8 @@ pub struct RunningView {
     pub path: Path,
     pub attempt: AttemptId,
     pub since: Time,
-    /// The process that carries it out. Where the store is shared, its name begins with its machine's.
-    pub owner: String,
+    /// The home that carries it out, if the store is shared.
+    pub home: Option<String>,
     /// Whether it is an agent, which can be steered.
     pub agent: bool,
     /// Its latest lines of progress, oldest first, up to a second behind.

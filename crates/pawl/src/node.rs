@@ -163,6 +163,14 @@ impl Route {
         Self(json!({"back": head, "else": otherwise.0}))
     }
 
+    /// Tells the next round the value of this expression, in place of the node's output. It is for a route back.
+    pub fn feedback(self, expression: &str) -> Self {
+        // The reader refuses the key on any other route.
+        let mut route = if self.0.is_object() { self.0 } else { json!({"to": self.0}) };
+        route["feedback"] = expression.into();
+        Self(route)
+    }
+
     /// To the end `accepted`.
     pub fn accepted() -> Self {
         Self::end("accepted")

@@ -14,6 +14,8 @@ use pawl_models::{Machine, Roles};
 
 use crate::{Answer, Context, Error, Host, Io, Secrets, Setup, Sharing, actions, command, model, sharing};
 
+const OPEN_WORKSPACES: usize = 16;
+
 /// Where steps keep their files. No confined process can read more of them than its own.
 #[derive(Clone, Debug)]
 pub struct Folders {
@@ -161,6 +163,10 @@ impl Steps {
         let (Folders { cache, state }, project) = (&self.folders, setup.project.clone());
         let repo = self.stand_in(setup)?.map_or_else(|| Repo::discover(root), Ok)?;
         let workspace = Arc::new(Workspace::open(repo, state, cache, backend, project, Vec::new())?);
+        // Each keeps a git process, and a worker meets many repositories.
+        if open.len() >= OPEN_WORKSPACES {
+            open.retain(|(_, workspace)| Arc::strong_count(workspace) > 1);
+        }
         open.push((location, workspace.clone()));
         Ok(workspace)
     }

@@ -1,5 +1,6 @@
 //! One write transaction of the scheduler.
 
+use std::collections::HashMap;
 use std::mem::take;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -10,7 +11,7 @@ use pawl_store::{Lease, RunRow, Tx};
 use super::board::Plan;
 use super::{Job, Load, Orders, Owners, Reach, RunId, Scheduler, Tended, World, home_of};
 use crate::memos::Memos;
-use crate::stored::{Loaded, blame};
+use crate::stored::{Loaded, blame, read_events};
 use crate::{Error, Result};
 
 /// An open turn.
@@ -23,6 +24,8 @@ pub(crate) struct Turn<'a> {
     orders: Orders,
     /// How many more attempts this turn may claim, if this process is a worker.
     room: Option<usize>,
+    /// The runs that this process drove and others have changed, each with how many events it had before.
+    driven_from: HashMap<RunId, u64>,
     swept: Time,
     is_board_fresh: bool,
     wrote: bool,
@@ -55,6 +58,7 @@ impl<'a> Turn<'a> {
             owners,
             orders: Orders::default(),
             room,
+            driven_from: HashMap::new(),
             swept,
             is_board_fresh: false,
             wrote: false,
@@ -85,6 +89,9 @@ impl<'a> Turn<'a> {
         for id in stale {
             match self.scheduler.known.runs.remove_entry(id.as_str()) {
                 Some((id, tended)) => {
+                    if tended.loaded.row.driver.as_deref() == Some(self.me) {
+                        self.driven_from.insert(id.clone(), tended.loaded.length);
+                    }
                     self.scheduler.library.put_back(tended.loaded);
                     self.scheduler.known.dirty.insert(id);
                 }
@@ -226,11 +233,15 @@ impl<'a> Turn<'a> {
             _ if is_leaving && !has_flights => None,
             _ => Some(self.me.to_owned()),
         };
+        let theirs = self.notice_of_others(id, loaded)?;
         let events = loaded.save(self.tx, driver.as_deref(), load.encode()?)?;
         self.orders.settled |= load.resting || is_leaving;
         self.scheduler.known.board.put(&loaded.row, load);
         self.wrote |= !events.is_empty();
-        self.order(id, loaded, claimed, &events)?;
+        self.order(id, loaded, claimed)?;
+        // The driver tells, whoever wrote the event, so that it is done once and where the user is.
+        let own = events.iter().rev().filter(|_| is_mine).find_map(|event| notice(&loaded.run, event));
+        self.orders.notices.extend(own.or(theirs).map(|line| (loaded.summary(), line)));
 
         tended.queued = plan.queued;
         if !has_flights {
@@ -248,6 +259,18 @@ impl<'a> Turn<'a> {
         }
         self.scheduler.known.runs.insert(id.clone(), tended);
         Ok(())
+    }
+
+    /// The latest notice among the events that others have added to a run that this process drove.
+    fn notice_of_others(&mut self, id: &RunId, loaded: &Loaded) -> Result<Option<String>> {
+        let mut latest = None;
+        if let Some(from) = self.driven_from.remove(id) {
+            read_events(self.tx, &loaded.row, from, |event| {
+                latest = notice(&loaded.run, &event).or(latest.take());
+                Ok(())
+            })?;
+        }
+        Ok(latest)
     }
 
     /// Reports the run's results, and then its attempts whose owner is dead.
@@ -309,7 +332,7 @@ impl<'a> Turn<'a> {
     }
 
     /// Notes what must happen once this turn is committed.
-    fn order(&mut self, id: &RunId, loaded: &Loaded, claimed: Vec<Attempt>, events: &[Event]) -> Result<()> {
+    fn order(&mut self, id: &RunId, loaded: &Loaded, claimed: Vec<Attempt>) -> Result<()> {
         let wanted: Vec<_> =
             loaded.run.running().filter(|running| !running.stop).map(|running| running.id).collect();
         let is_wanted = |attempt| wanted.binary_search(&attempt).is_ok();
@@ -327,9 +350,6 @@ impl<'a> Turn<'a> {
             self.orders.stops.extend((!is_wanted(attempt.id)).then(|| cancel.clone()));
             let (run, key, pins, after) = (id.clone(), loaded.row.key, loaded.pins.clone(), loaded.length);
             self.orders.jobs.push(Job { run, key, pins, attempt, cancel, after });
-        }
-        if let Some(line) = notice(&loaded.run, events) {
-            self.orders.notices.push((loaded.summary(), line));
         }
         Ok(())
     }
@@ -351,14 +371,14 @@ impl<'a> Turn<'a> {
     }
 }
 
-/// What a person would want to be told of these events, if anything.
-fn notice(run: &Run, events: &[Event]) -> Option<String> {
-    events.iter().rev().find_map(|event| match &event.what {
+/// What a person would want to be told of an event, if anything.
+fn notice(run: &Run, event: &Event) -> Option<String> {
+    match &event.what {
         What::Ended(ending) => Some(format!("ended {}: {}", ending.end, ending.reason)),
         What::Cancelled => Some("was cancelled".into()),
         What::Waiting(wait) if run.waits().any(|open| open.id == wait.id) => {
             Some(format!("waits at {}: {}", wait.path, wait.reason))
         }
         _ => None,
-    })
+    }
 }

@@ -65,7 +65,8 @@ fn node_row(view: &RunView, node: &NodeView, rows: &mut Rows) -> Text {
     let queued = view.queued.iter().find(|queued| queued.path == node.path);
     let doing = running.map(|running| {
         let line = running.progress.last().map(|line| format!(": {line}")).unwrap_or_default();
-        format!("for {}{line}", span(running.since, now()))
+        let home = running.home.as_ref().map(|home| format!("on {home} ")).unwrap_or_default();
+        format!("{home}for {}{line}", span(running.since, now()))
     });
     let detail =
         doing.or(queued.map(|queued| queued.reason.to_string())).unwrap_or_else(|| node.summary.clone());

@@ -68,7 +68,7 @@ impl Team {
     /// The attempts that a home has in flight.
     fn running(&self, home: &str) -> Vec<Value> {
         let running = self.show()["running"].as_array().unwrap().clone();
-        running.into_iter().filter(|attempt| home_of(&attempt["owner"]) == home).collect()
+        running.into_iter().filter(|attempt| attempt["home"] == home).collect()
     }
 
     /// Freezes a worker while it is at one of the tasks, and gives that attempt's number.
@@ -184,6 +184,7 @@ fn three_workers_deliver_a_feature_through_a_kill_a_freeze_and_a_crash_of_postgr
     let killed = team.freeze_at_work("one");
     team.signal("one", "KILL");
     let frozen = team.freeze_at_work("two");
+    team.world.pawl(&["show", "last"]).says("on two for ");
     team.workers.get_mut("one").unwrap().wait().unwrap();
     // It comes back with nothing of its own.
     fs::remove_dir_all(team.world.path("one")).unwrap();
@@ -229,11 +230,14 @@ fn three_workers_deliver_a_feature_through_a_kill_a_freeze_and_a_crash_of_postgr
 
 #[test]
 fn an_approval_from_another_home_waits_for_the_one_that_has_the_repository() {
-    let mut team = need!(Team::new(feature(&["a"]), json!({})));
+    let notify = r#"echo "${PAWL_HOME##*/} $PAWL_STATUS" >> "$HOME/told""#;
+    let mut team = need!(Team::new(feature(&["a"]), json!({"notify": notify})));
     team.hire("worker", "2");
     team.world.write("notes", "uncommitted\n");
     let id =
         team.world.pawl(&[FEATURE, &["--dirty"]].concat()).exits(3).json()["id"].as_str().unwrap().to_owned();
+    let told = || fs::read_to_string(team.world.path("home/told")).unwrap_or_default();
+    eventually("the user's own home has told them", || told() == "pawl waiting\n");
     let mut answer = team
         .at("colleague", &["answer", &id, "approve"])
         .stdout(Stdio::null())

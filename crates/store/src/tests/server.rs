@@ -40,7 +40,11 @@ fn a_server_must_prove_its_name_and_a_client_its_password() {
 fn a_crash_of_the_server_loses_no_commit_and_the_store_reconnects() {
     let server = need!(postgres());
     let place = Place::on(&server);
+    server.sql("ALTER DATABASE postgres SET synchronous_commit = off");
     let store = place.open();
+    let setting =
+        store.write(|tx| tx.one("SHOW synchronous_commit", &[], |row| Ok(crate::sql::text(row, 0))));
+    assert_eq!(setting, Ok(Some("on".into())));
     let run = add(&store, "a", &["kept"]);
     assert_eq!(bodies(&store, &run).len(), 1);
     let cut = store.write(|tx| {
