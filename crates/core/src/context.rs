@@ -51,7 +51,7 @@ impl Run {
         Values {
             item: slot.item.as_ref().map(|seat| self.lists[&seat.list].entries[seat.index].value.clone()),
             round: self.round(slot),
-            feedback: json!(self.feedback(slot, true)),
+            feedback: json!(slot.node().reads_feedback.then(|| self.feedback(slot, true))),
             ..self.frame_values(&slot.frame, slot.node().reads.iter().copied())
         }
     }

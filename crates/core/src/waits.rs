@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pawl_evidence::{Approval, Digest, Oid, Record, Review};
-use pawl_graph::{End, Kind, NodeId, Route, Schema, Workflow};
+use pawl_graph::{End, Kind, Node, NodeId, Route, Schema, Workflow};
 use serde_json::{Map, Value, json};
 
 use crate::apply::misfit;
@@ -60,7 +60,11 @@ pub fn check_advance(workflow: &Workflow, gate: &str, answer: &str) -> Result<()
             }
         }
     }
-    let named = gates.iter().filter(|node| node.name == Path::from(gate).node());
+    let path = Path::from(gate);
+    let is_meant = |node: &&&Node| {
+        node.name == gate || node_at(workflow, &path).is_some_and(|at| std::ptr::eq(at, **node))
+    };
+    let named = gates.iter().filter(is_meant);
     let offered: Vec<_> = named.flat_map(|node| node.outcomes.clone()).collect();
     if offered.is_empty() {
         let gates = gates.iter().map(|node| node.name.clone()).collect();
@@ -71,6 +75,17 @@ pub fn check_advance(workflow: &Workflow, gate: &str, answer: &str) -> Result<()
         .any(|offer| offer == answer)
         .then_some(())
         .ok_or(Rejected::NotOffered { answer: answer.into(), offered })
+}
+
+/// The node that a path leads to, through the workflows that `use` names.
+fn node_at<'a>(workflow: &'a Workflow, path: &Path) -> Option<&'a Node> {
+    let (mut inside, mut found) = (Some(workflow), None);
+    for name in path.nodes() {
+        let node = &inside?[inside?.find(name)?];
+        inside = if let Kind::Use(used) = &node.kind { Some(&used.workflow) } else { None };
+        found = Some(node);
+    }
+    found
 }
 
 impl Run {
@@ -276,9 +291,8 @@ impl Run {
 
     fn try_again(&mut self, path: &Path) {
         let slot = part(&mut self.slots, path);
-        let (over_budget, had_result) =
-            (slot.fault.take().map(|fault| fault.kind), slot.done.take().is_some());
-        match over_budget {
+        let (fault, had_result) = (slot.fault.take().map(|fault| fault.kind), slot.done.take().is_some());
+        match fault {
             Some(FaultKind::Budget) => self.meter.renew(),
             _ => (slot.tries.spent, slot.tries.resumes) = (slot.tries.spent + 1, None),
         }

@@ -158,7 +158,8 @@ impl Engine {
         let inner = &self.inner;
         let mut scheduler = inner.scheduler.lock();
         loop {
-            if inner.pool.has_results() || scheduler.is_due(&inner.store, now()) {
+            // Results are left to the pool, which commits them when it has no more to do, and so all together.
+            if scheduler.is_due(&inner.store, now()) {
                 inner.commit_with(&mut scheduler, "step", |_| Ok(()))?;
             }
             inner.call_for_help();

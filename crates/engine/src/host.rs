@@ -3,7 +3,8 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use pawl_core::{Fault, FaultKind, Report, Verdict};
+use parking_lot::{Mutex, MutexGuard};
+use pawl_core::{Fault, FaultKind, Verdict};
 use pawl_evidence::{Attestation, Digest, Record, Scope};
 use pawl_sandbox::Cancel;
 use pawl_steps::{Host, HostError, Put, Row, Shelf};
@@ -13,12 +14,12 @@ use serde_json::Value;
 use crate::drive::RETRY;
 use crate::engine::Inner;
 use crate::memos::{Memos, STEERING};
+use crate::pending::{JOURNAL, Pending};
 use crate::rows::Rows;
-use crate::schedule::Job;
+use crate::schedule::{Finished, Job};
 use crate::{Engine, Error, RowView, RunSummary, limits, now, signing};
 
 pub(crate) const CACHE: &str = "cache";
-const JOURNAL: &str = "journal";
 
 type Result<T> = std::result::Result<T, HostError>;
 
@@ -30,6 +31,7 @@ pub(crate) struct StoreHost<'a, P> {
     job: Option<&'a Job>,
     /// How many rows the attempt has put.
     puts: AtomicU64,
+    pending: Mutex<Pending>,
     /// Set once a write has found the disk full.
     full: OnceLock<pawl_store::Error>,
 }
@@ -43,7 +45,7 @@ impl Engine {
 
 impl Inner {
     /// Carries out a claimed attempt, and gives a report that is fit to store.
-    pub(crate) fn perform(&self, job: &Job) -> Report {
+    pub(crate) fn perform(&self, job: &Job) -> Finished {
         let fault = |kind, cause: String| Verdict::Fault(Fault::new(kind, cause));
         let host =
             StoreHost::new(&self.store, &job.cancel, |line: &str| self.progress.say(job, line), Some(job));
@@ -64,13 +66,21 @@ impl Inner {
             _ => {}
         }
         self.progress.end(job, &report.verdict);
-        report
+        Finished { run: job.run.clone(), attempt: job.attempt.id, report, pending: host.pending.into_inner() }
     }
 }
 
 impl<'a, P> StoreHost<'a, P> {
     fn new(store: &'a Store, cancel: &'a Cancel, progress: P, job: Option<&'a Job>) -> Self {
-        Self { store, cancel, progress, job, puts: 0.into(), full: OnceLock::new() }
+        Self {
+            store,
+            cancel,
+            progress,
+            job,
+            puts: 0.into(),
+            pending: Mutex::default(),
+            full: OnceLock::new(),
+        }
     }
 
     fn job(&self) -> Result<(&Job, Memos<'_>)> {
@@ -99,20 +109,32 @@ impl<'a, P> StoreHost<'a, P> {
 
     /// An attempt that another has taken over may write nothing, so it cannot go on to act either.
     fn write<T>(&self, name: &str, work: impl Fn(&Tx) -> Result<T>) -> Result<T> {
+        let mut pending = self.pending.lock();
         let fenced = |tx: &Tx| {
-            if self.job.is_some() && self.job()?.1.is_fenced(tx)? {
-                self.cancel.cancel();
-                return Err("another process has taken this attempt over".into());
+            if let Some(job) = self.job {
+                if self.job()?.1.is_fenced(tx)? {
+                    self.cancel.cancel();
+                    return Err("another process has taken this attempt over".into());
+                }
+                pending.store(tx, job.key, now())?;
             }
             work(tx).inspect(|_| crash_point("before", name))
         };
         let value = self.outlast(|| self.store.write(fenced));
         match value.as_ref().map_err(|error| error.downcast_ref()) {
-            Ok(_) => crash_point("after", name),
+            Ok(_) => {
+                *pending = Pending::default();
+                crash_point("after", name);
+            }
             Err(Some(full @ pawl_store::Error::Full(_))) => drop(self.full.set(full.clone())),
             Err(_) => {}
         }
         value
+    }
+
+    /// Where these bytes can wait for the attempt's next commit, if they can.
+    fn room_for(&self, bytes: &[u8]) -> Option<MutexGuard<'_, Pending>> {
+        Some(self.pending.lock()).filter(|pending| self.job.is_some() && pending.has_room(bytes.len()))
     }
 
     /// An answer from a run that this one is a fork of, or else from the latest that was accepted.
@@ -150,11 +172,17 @@ impl<P: Fn(&str) + Sync> Host for StoreHost<'_, P> {
 
     fn put_blob(&self, bytes: &[u8]) -> Result<Digest> {
         let digest = Digest::of(bytes);
-        self.write("blob", |tx| Ok(tx.put_blob(digest.as_str(), bytes, now().0)?))?;
+        match self.room_for(bytes) {
+            Some(mut pending) => pending.blobs.push((digest.clone(), bytes.into())),
+            None => self.write("blob", |tx| Ok(tx.put_blob(digest.as_str(), bytes, now().0)?))?,
+        }
         Ok(digest)
     }
 
     fn blob(&self, digest: &Digest) -> Result<Option<Vec<u8>>> {
+        if let Some((_, bytes)) = self.pending.lock().blobs.iter().find(|(pending, _)| pending == digest) {
+            return Ok(Some(bytes.clone()));
+        }
         self.read(|tx| Ok(tx.blob(digest.as_str()).or_else(damaged_is_absent)?))
     }
 
@@ -164,10 +192,17 @@ impl<P: Fn(&str) + Sync> Host for StoreHost<'_, P> {
             Shelf::Memo => self.write("memo", |tx| Ok(self.job()?.1.set(tx, name.as_str(), &body)?)),
             Shelf::Cache => self
                 .write("cache", |tx| Ok(tx.set(CACHE, name.as_str(), self.job.map(|job| job.key), &body)?)),
-            Shelf::Journal => self.write("journal", |tx| {
+            Shelf::Journal => {
                 let job = self.job()?.0;
-                Ok(tx.set(JOURNAL, &format!("{name}/{}", job.run), Some(job.key), &body)?)
-            }),
+                let name = format!("{name}/{}", job.run);
+                match self.room_for(&body) {
+                    Some(mut pending) => pending.answers.push((name, body)),
+                    None => {
+                        self.write("journal", |tx| Ok(tx.set(JOURNAL, &name, Some(job.key), &body)?))?
+                    }
+                }
+                Ok(())
+            }
         }
     }
 

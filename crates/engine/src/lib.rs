@@ -22,6 +22,7 @@ mod login;
 mod memos;
 mod notify;
 mod operations;
+mod pending;
 mod pool;
 mod presence;
 mod progress;

@@ -42,10 +42,6 @@ impl Pool {
         self.state.lock().jobs.extend(jobs);
     }
 
-    pub(crate) fn has_results(&self) -> bool {
-        !self.state.lock().results.is_empty()
-    }
-
     pub(crate) fn take_results(&self) -> Vec<Finished> {
         take(&mut self.state.lock().results)
     }
@@ -95,10 +91,7 @@ impl Inner {
         while !state.is_closed {
             if let Some(job) = state.jobs.pop_front() {
                 self.summon(&mut state);
-                let finished = MutexGuard::unlocked(&mut state, move || {
-                    let report = self.perform(&job);
-                    Finished { run: job.run, attempt: job.attempt.id, report }
-                });
+                let finished = MutexGuard::unlocked(&mut state, move || self.perform(&job));
                 state.results.push(finished);
             } else if !state.results.is_empty() && !state.is_committing {
                 state.is_committing = true;

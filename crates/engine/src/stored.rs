@@ -19,6 +19,7 @@ const PINS: &str = "pins";
 pub(crate) const WAITING: &str = "waiting";
 /// How many batches are in memory at once while a run is read.
 const PAGE: u64 = 256;
+const USUAL_EVENT_BYTES: usize = 256;
 /// How much stays in memory while nobody needs it. The latest run stays whatever its size.
 const KEPT_WORKFLOWS: usize = 32;
 const KEPT_RUNS: usize = 256;
@@ -136,7 +137,9 @@ impl Loaded {
     ) -> Result<Vec<Event>> {
         let events = self.run.drain();
         if !events.is_empty() {
-            tx.append(&self.row, self.length, &serde_json::to_vec(&events)?)?;
+            let mut body = Vec::with_capacity(events.len() * USUAL_EVENT_BYTES);
+            serde_json::to_writer(&mut body, &events)?;
+            tx.append(&self.row, self.length, &body)?;
             events.iter().for_each(|event| self.note(event));
         }
         let summary = self.summary();

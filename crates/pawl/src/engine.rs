@@ -78,6 +78,11 @@ impl Engine {
         self.inner.answer(run, reply).map(drop)
     }
 
+    /// Starts no more of a run's work. Commands finish, and agents are parked with their conversations.
+    pub fn pause(&self, run: &str) -> Result<()> {
+        self.inner.pause(run, None)
+    }
+
     /// Undoes a pause, if there is one. [`drive`](Self::drive) carries the run on.
     pub fn resume(&self, run: &str) -> Result<()> {
         self.inner.resume(run, None)

@@ -45,6 +45,7 @@ pub use job::{Checked, Job};
 pub use node::{Node, Route};
 pub use outcome::Outcome;
 pub use pawl_engine::{Cancel, Error, Reply, Result, RunSummary, RunView, Status, Update, WaitView, Which};
+pub use pawl_graph::Budget;
 pub use pawl_models::{Kind, Question, Request};
 pub use pawl_steps::Answer;
 pub use workflow::Workflow;

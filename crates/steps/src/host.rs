@@ -11,7 +11,8 @@ use serde_json::Value;
 /// The host could not keep or find something.
 pub type HostError = Box<dyn std::error::Error + Send + Sync>;
 
-/// The surroundings of one attempt. A write is durable when it returns.
+/// The surroundings of one attempt. A write is durable when it returns, but for a blob or an entry of the
+/// journal: those are durable with the next write, or with the attempt's result.
 pub trait Host: Sync {
     /// Set when the attempt is to stop.
     fn cancel(&self) -> &Cancel;

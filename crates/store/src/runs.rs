@@ -112,9 +112,10 @@ impl Tx<'_> {
     /// transaction fails with [`Conflict`](crate::Error::Conflict).
     pub fn append(&self, run: &RunRow, first: u64, body: &[u8]) -> Result<()> {
         let body = self.key.seal(&batch_name(&run.id, first), body)?;
-        let sql =
-            "INSERT INTO events VALUES ((SELECT coalesce(max(sequence), 0) + 1 FROM events), $1, $2, $3)";
-        self.execute(sql, &[run.key.into(), first.into(), (&body).into()])
+        let sequence = self.last_sequence()? + 1;
+        self.sequence.set(Some(sequence));
+        let sql = "INSERT INTO events VALUES ($1, $2, $3, $4)";
+        self.execute(sql, &[sequence.into(), run.key.into(), first.into(), (&body).into()])
     }
 
     /// Up to `limit` batches of a run, in order, leaving out those that start before event `from`.
@@ -139,7 +140,10 @@ impl Tx<'_> {
 
     /// The highest sequence number so far.
     pub fn last_sequence(&self) -> Result<u64> {
-        self.number("SELECT max(sequence) FROM events", &[])
+        let last =
+            self.sequence.get().map_or_else(|| self.number("SELECT max(sequence) FROM events", &[]), Ok)?;
+        self.sequence.set(Some(last));
+        Ok(last)
     }
 
     /// Deletes a run, with its events and its entries.

@@ -121,7 +121,7 @@ impl Store {
         transact(&**writer, Access::Write, || {
             // A newer pawl may have migrated the store while this one had it open.
             schema::known_version(&**writer)?;
-            work(&Tx { db: &**writer, key: &self.key })
+            work(&Tx::new(&**writer, &self.key))
         })
     }
 
@@ -133,7 +133,7 @@ impl Store {
         let mut loan = self.lend();
         let db = loan.db.take().filter(|db| db.is_open());
         let db = &**loan.db.insert(db.map_or_else(|| self.place.connect(Access::Read), Ok)?);
-        transact(db, Access::Read, || work(&Tx { db, key: &self.key }))
+        transact(db, Access::Read, || work(&Tx::new(db, &self.key)))
     }
 
     /// Frees the space of deleted rows.
@@ -199,9 +199,15 @@ pub(crate) fn transact<T, E: From<Error>>(
 pub struct Tx<'a> {
     pub(crate) db: &'a dyn Connection,
     pub(crate) key: &'a Key,
+    /// The last sequence number, once it has been read. Nobody else can change it meanwhile.
+    pub(crate) sequence: std::cell::Cell<Option<u64>>,
 }
 
-impl Tx<'_> {
+impl<'a> Tx<'a> {
+    fn new(db: &'a dyn Connection, key: &'a Key) -> Self {
+        Self { db, key, sequence: None.into() }
+    }
+
     pub(crate) fn execute(&self, sql: &str, params: &[Cell]) -> Result<()> {
         self.db.send(sql, params)
     }

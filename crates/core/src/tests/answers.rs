@@ -117,6 +117,7 @@ fn an_answer_in_advance_must_name_a_gate_and_one_of_its_answers() {
     let workflow = Scenario::new(SHIP).run.workflow;
     let refusal = |gate, answer| check_advance(&workflow, gate, answer).unwrap_err().to_string();
     assert_eq!(refusal("signoff", "approve"), "no gate is named `signoff`; choose from sign-off");
+    assert_eq!(refusal("typo/sign-off", "approve"), "no gate is named `typo/sign-off`; choose from sign-off");
     assert_eq!(refusal("sign-off", "yes"), "`yes` is not an answer here; choose from approve, revise");
 }
 

@@ -104,7 +104,9 @@ impl Load {
     /// Says who is at work on the run, and who could be.
     pub(crate) fn advertise(&mut self, Loaded { run, pins, .. }: &Loaded) {
         let crew: BTreeSet<_> = run.running().map(|running| &running.owner).collect();
-        self.crew = crew.into_iter().cloned().collect();
+        if !crew.iter().copied().eq(&self.crew) {
+            self.crew = crew.into_iter().cloned().collect();
+        }
         let has_work = |bound| run.queue().any(|work| is_bound(pins, work.node) == bound);
         self.open = has_work(false) || self.holds.iter().any(|hold| !hold.held);
         self.awaits = pins.home.as_ref().filter(|_| has_work(true)).cloned();

@@ -29,6 +29,7 @@ use pawl_store::{RunKey, Store, Tx, crash_point};
 pub(crate) use reach::{Reach, Terms, home_of};
 pub(crate) use turn::Turn;
 
+use crate::pending::Pending;
 use crate::stored::{Library, Loaded, Pins};
 use crate::{Error, QueuedView, Result, RunSummary};
 
@@ -62,6 +63,7 @@ pub(crate) struct Finished {
     pub run: RunId,
     pub attempt: AttemptId,
     pub report: Report,
+    pub pending: Pending,
 }
 
 /// What a committed turn asks for.

@@ -279,7 +279,9 @@ impl<'a> Turn<'a> {
         let from = results.partition_point(|finished| finished.run < *id);
         for finished in results[from..].iter().take_while(|finished| finished.run == *id) {
             // One that is late or repeated is refused, and that is all that need happen to it.
-            let _ = loaded.run.report(finished.attempt, finished.report.clone(), self.now);
+            if loaded.run.report(finished.attempt, finished.report.clone(), self.now).is_ok() {
+                finished.pending.store(self.tx, loaded.row.key, self.now)?;
+            }
         }
         let mut lost = Vec::new();
         let flights = self.scheduler.flights.get(id);

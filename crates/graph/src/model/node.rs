@@ -35,6 +35,8 @@ pub struct Node {
     pub within: Option<LoopId>,
     /// The nodes that its expressions mention. Sorted and distinct.
     pub reads: Vec<NodeId>,
+    /// Whether any of them mentions `feedback`.
+    pub reads_feedback: bool,
     /// Whether it has `writes`, or uses a workflow with a writer.
     pub writer: bool,
     /// Whether a person may skip it: its kind allows that, and nothing relies on it, here or in a

@@ -23,7 +23,8 @@ pub(super) fn check(draft: &mut Draft, graph: &Graph, report: &mut Report) -> (T
     let output = Type::object(workflow.output.iter().map(|(name, expr)| (name, typer.infer(&expr.term))));
     let demands = typer.demands;
     for (id, reads) in reads {
-        draft.workflow.nodes[id.0].reads = reads;
+        let node = &mut draft.workflow.nodes[id.0];
+        (node.reads, node.reads_feedback) = reads;
     }
     (bounded(output), demands)
 }
@@ -34,7 +35,7 @@ fn bounded(shape: Type) -> Type {
 
 impl Typer<'_> {
     /// Checks a node's expressions, and returns the nodes that they mention.
-    fn node(&mut self, id: NodeId) -> Vec<NodeId> {
+    fn node(&mut self, id: NodeId) -> (Vec<NodeId>, bool) {
         let draft = self.draft;
         let (node, written) = (&draft.workflow[id], &draft.written[id.0]);
         let outer = self.names.len();
@@ -75,7 +76,7 @@ impl Typer<'_> {
                 }
             }
         }
-        std::mem::take(&mut self.reads).into_iter().collect()
+        (std::mem::take(&mut self.reads).into_iter().collect(), std::mem::take(&mut self.reads_feedback))
     }
 
     fn model(&mut self, id: NodeId, model: &Model) {

@@ -23,6 +23,7 @@ pub(super) struct Typer<'a> {
     /// When the expression is evaluated.
     pub(super) place: Place,
     pub(super) reads: BTreeSet<NodeId>,
+    pub(super) reads_feedback: bool,
     pub(super) demands: Vec<Demand>,
 }
 
@@ -44,6 +45,7 @@ impl<'a> Typer<'a> {
             ],
             place: Place::At(Goal::End(End::Accepted)),
             reads: BTreeSet::new(),
+            reads_feedback: false,
             demands: Vec::new(),
         }
     }
@@ -206,6 +208,7 @@ impl<'a> Typer<'a> {
     }
 
     fn name(&mut self, name: &str, span: &Span) -> Type {
+        self.reads_feedback |= name == "feedback";
         if let Some((_, shape)) = self.names.iter().rfind(|(known, _)| *known == name) {
             return shape.clone();
         }

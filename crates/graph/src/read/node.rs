@@ -76,6 +76,7 @@ impl Reader<'_, '_> {
             targets: Vec::new(),
             within: None,
             reads: Vec::new(),
+            reads_feedback: false,
             writer: false,
             can_skip: false,
             can_override: false,

@@ -30,7 +30,7 @@ review) echo '{"decision": "approve", "output": {"findings": []}}' ;;
 esac"#;
 
 /// The commits that a `fix` makes. Each is a crash point on both sides.
-const POINTS: [&str; 7] = ["start", "step", "memo", "blob", "journal", "answer", "cache"];
+const POINTS: [&str; 5] = ["start", "step", "memo", "answer", "cache"];
 
 pub struct Fix {
     pub world: World,

@@ -66,10 +66,24 @@ fn the_prover_judges_what_is_built() {
         (halve(json!(2)).node("it", Node::set(), |_| Route::rejected()), "duplicate"),
         (only(Node::<Approval>::gate("Go?")).prove("end.accepted", &["it.approve"]), "it.approve"),
         (only(Node::apply()), "unapproved-apply"),
+        (only(ask().rounds(2).fault(Route::back("it").feedback("nothing"))), "`nothing`"),
     ] {
         let error = program(&world).check(&workflow).unwrap_err().to_string();
         assert!(error.contains(defect), "{defect} is not in:\n{error}");
     }
+}
+
+#[test]
+fn a_job_keeps_to_its_budget_and_can_be_paused() {
+    let world = World::new();
+    let engine = program(&world);
+    let workflow = engine.check(&only(ask())).unwrap();
+    let budget = pawl::Budget { calls: Some(0), ..Default::default() };
+    let run = engine.start(Job::new(&workflow).model("custom:four").budget(budget)).unwrap();
+    engine.pause(&run).unwrap();
+    assert_eq!(engine.drive(&run).unwrap().summary.status, pawl::Status::Paused);
+    engine.resume(&run).unwrap();
+    assert!(engine.drive(&run).unwrap().waits[0].reason.starts_with("budget"));
 }
 
 #[test]

@@ -133,7 +133,7 @@ fn a_swallowed_failure_is_never_half_a_commit(place: &Place) {
     let run = add(&store, "a", &["one"]);
     let committed = store.write(|tx| {
         tx.set("space", "name", None, b"value")?;
-        let _ = (tx.append(&run, 0, b"also one"), tx.last_sequence());
+        let _ = (tx.append(&run, 0, b"also one"), tx.leases());
         Ok::<_, Error>(())
     });
     assert_eq!(committed.is_ok(), store.read(|tx| tx.get("space", "name")).unwrap().is_some());
@@ -145,7 +145,7 @@ fn a_read_sees_one_snapshot_and_holds_up_no_writer(place: &Place) {
     let seen = store.read(|tx| {
         let before = tx.last_sequence()?;
         other.write(|tx| tx.append(&run, 1, b"two"))?;
-        Ok::<_, Error>([before, tx.last_sequence()?, store.read(|tx| tx.last_sequence())?])
+        Ok::<_, Error>([before, tx.feed(0, 9)?.len() as u64, store.read(|tx| tx.last_sequence())?])
     });
     assert_eq!(seen, Ok([1, 1, 2]));
 }

@@ -363,7 +363,8 @@ impl Sim<'_> {
         let index = self.rng.usize(..self.processes[p].jobs.len());
         let job = self.processes[p].jobs.swap_remove(index);
         self.tally.late_or_repeated_results += u64::from(!self.promises.is_running(&job));
-        let finished = Finished { report: self.report(&job), run: job.run, attempt: job.attempt.id };
+        let (report, pending) = (self.report(&job), Default::default());
+        let finished = Finished { run: job.run, attempt: job.attempt.id, report, pending };
         self.promises.returned(&finished);
         self.processes[p].echoes.push(finished.clone());
         self.processes[p].scheduler.finish(finished);
