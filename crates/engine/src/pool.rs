@@ -3,7 +3,8 @@
 //! There is no committing thread. A worker that finds no job commits the results that have gathered
 //! and takes the first job that follows, so steps in sequence never change thread, and steps that
 //! finish together share a sync. Before a worker starts a job that may be long, it makes sure that
-//! one other is looking at whatever is left, so quick jobs need few threads and slow ones get one each.
+//! one other is looking at whatever is left. That one joins in only once nothing finishes, so quick jobs
+//! stay on one thread, with its caches, and slow ones get one each.
 
 use std::collections::VecDeque;
 use std::mem::take;
@@ -18,6 +19,8 @@ use crate::schedule::{Finished, Job};
 
 const MAX_THREADS: usize = 1024;
 const STACK: usize = 8 << 20;
+/// How long no job must have finished for another worker to join in.
+const STALL: Duration = Duration::from_micros(250);
 const IDLE: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
@@ -31,10 +34,32 @@ struct State {
     jobs: VecDeque<Job>,
     results: Vec<Finished>,
     threads: Vec<JoinHandle<()>>,
-    /// A worker has been woken or started, and has not yet looked.
+    /// How many workers are at a job or a commit.
+    at_work: usize,
+    finished: u64,
+    /// What `finished` was when it last stood still.
+    stalled_at: Option<u64>,
+    /// A worker has been woken or started, and has not yet joined in.
     is_coming: bool,
     is_committing: bool,
     is_closed: bool,
+}
+
+impl State {
+    fn has_work(&self) -> bool {
+        !self.jobs.is_empty() || !(self.results.is_empty() || self.is_committing)
+    }
+
+    /// Keeps a worker that was called waiting for as long as the others get along without it.
+    fn join_in(state: &mut MutexGuard<Self>) {
+        while state.at_work > 0 && state.has_work() && state.stalled_at != Some(state.finished) {
+            let before = state.finished;
+            MutexGuard::unlocked(state, || thread::sleep(STALL));
+            state.stalled_at = Some(before);
+        }
+        state.is_coming = false;
+        state.at_work += 1;
+    }
 }
 
 impl Pool {
@@ -65,7 +90,7 @@ impl Inner {
     }
 
     fn summon(self: &Arc<Self>, state: &mut State) {
-        if state.is_coming || (state.jobs.is_empty() && (state.results.is_empty() || state.is_committing)) {
+        if state.is_coming || !state.has_work() {
             return;
         }
         state.is_coming = self.pool.wake.notify_one();
@@ -87,12 +112,13 @@ impl Inner {
 
     fn work(self: &Arc<Self>) {
         let mut state = self.pool.state.lock();
-        state.is_coming = false;
+        State::join_in(&mut state);
         while !state.is_closed {
             if let Some(job) = state.jobs.pop_front() {
                 self.summon(&mut state);
                 let finished = MutexGuard::unlocked(&mut state, move || self.perform(&job));
                 state.results.push(finished);
+                state.finished += 1;
             } else if !state.results.is_empty() && !state.is_committing {
                 state.is_committing = true;
                 // The scheduler keeps results that it could not commit. The next tick tries again, and reports.
@@ -100,10 +126,12 @@ impl Inner {
                     self.commit_with(&mut self.scheduler.lock(), "step", |_| Ok(()))
                 });
                 state.is_committing = false;
-            } else if self.pool.wake.wait_for(&mut state, IDLE).timed_out() {
-                return;
             } else {
-                state.is_coming = false;
+                state.at_work -= 1;
+                if self.pool.wake.wait_for(&mut state, IDLE).timed_out() {
+                    return;
+                }
+                State::join_in(&mut state);
             }
         }
     }

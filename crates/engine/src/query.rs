@@ -19,6 +19,9 @@ use crate::{
     now,
 };
 
+/// How many runs are read at once in a search.
+const PAGE: usize = 100;
+
 /// What a run fixed at its start.
 pub struct Pinned {
     pub workflow: Arc<Workflow>,
@@ -53,6 +56,26 @@ impl Engine {
     /// The id that `run` stands for.
     pub fn resolve(&self, run: &str) -> Result<String> {
         self.inner.store.read(|tx| resolve(tx, run))
+    }
+
+    /// What a person in `folder` means by `last`: this home's newest run, but not another repository's if it can
+    /// be helped.
+    pub fn last(&self, folder: &std::path::Path) -> Result<String> {
+        let (here, mut before, mut elsewhere) = (Self::repository_at(folder), None, None);
+        loop {
+            let runs = self.runs_before(before.as_deref(), Some(PAGE))?;
+            for run in runs.iter().filter(|run| run.home.is_none() || run.home == self.inner.terms.home) {
+                // A run that uses no code, or cannot be read, may have been started here.
+                if here.is_none() || run.repository.is_none() || run.repository == here {
+                    return Ok(run.id.clone());
+                }
+                elsewhere.get_or_insert_with(|| run.id.clone());
+            }
+            match runs.get(PAGE - 1) {
+                Some(oldest) => before = Some(oldest.id.clone()),
+                None => return elsewhere.ok_or_else(|| Error::NoSuchRun("last".into())),
+            }
+        }
     }
 
     pub(crate) fn resolve_all(&self, runs: &[&str]) -> Result<Vec<RunId>> {

@@ -198,6 +198,7 @@ impl Loaded {
             usage: self.run.usage(),
             open_waits: self.run.waits().count(),
             repository: self.pins.repository.clone(),
+            home: self.pins.home.clone(),
             started: self.started,
             finished: status.is_final().then_some(self.updated),
         }

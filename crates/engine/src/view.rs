@@ -66,6 +66,9 @@ pub struct RunSummary {
     pub open_waits: usize,
     /// The repository that it works on.
     pub repository: Option<String>,
+    /// The home that started it, if the store is shared.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub home: Option<String>,
     pub started: Time,
     /// When it reached its end or was cancelled.
     pub finished: Option<Time>,
@@ -73,7 +76,7 @@ pub struct RunSummary {
 
 impl RunSummary {
     pub(crate) fn damaged(id: String) -> Self {
-        let (workflow, title, end, branch, usage, open_waits, repository, started, finished) =
+        let (workflow, title, end, branch, usage, open_waits, repository, home, started, finished) =
             Default::default();
         let (job, status) = (id.clone(), Status::Damaged);
         Self {
@@ -87,6 +90,7 @@ impl RunSummary {
             usage,
             open_waits,
             repository,
+            home,
             started,
             finished,
         }

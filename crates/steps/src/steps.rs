@@ -83,9 +83,9 @@ impl Steps {
         self.actions.insert(name.into(), Box::new(action));
     }
 
-    /// The names of the registered actions.
+    /// The names of the actions that it has beyond the language's own.
     pub fn custom_actions(&self) -> impl Iterator<Item = &str> {
-        self.actions.keys().map(String::as_str)
+        self.actions.keys().chain(self.signatures.keys()).map(String::as_str)
     }
 
     /// Says what a registered action takes and gives, so that files may name it.

@@ -41,11 +41,14 @@ pub struct Batch {
 impl Tx<'_> {
     /// Adds a run, unless its id is taken.
     pub fn add_run(&self, id: &str) -> Result<Option<RunRow>> {
-        let sql = "INSERT INTO runs (key, id, summary) VALUES ((SELECT coalesce(max(key), 0) + 1 FROM runs), $1, $2)
-                   ON CONFLICT (id) DO NOTHING RETURNING key";
-        self.one(sql, &[id.into(), Cell::Bytes(&[])], |row| {
-            Ok(RunRow { key: RunKey(row(0).number()), id: id.into(), driver: None, load: None })
-        })
+        // For an insert with `RETURNING`, SQLite would first copy each page that it touches.
+        let sql = "SELECT (SELECT max(key) FROM runs), (SELECT key FROM runs WHERE id = $1)";
+        let free =
+            self.one(sql, &[id.into()], |row| Ok(matches!(row(1), Cell::Null).then(|| row(0).number() + 1)))?;
+        let Some(key) = free.flatten().map(RunKey) else { return Ok(None) };
+        let sql = "INSERT INTO runs (key, id, summary) VALUES ($1, $2, $3)";
+        self.execute(sql, &[key.into(), id.into(), Cell::Bytes(&[])])?;
+        Ok(Some(RunRow { key, id: id.into(), driver: None, load: None }))
     }
 
     /// Stores a run's row, and its summary for lists.

@@ -82,7 +82,7 @@ impl Scenarios {
 
     /// Plays every scenario. It fails only if there is no room for a scratch folder.
     pub fn play(&self, workflow: &Arc<Workflow>) -> std::io::Result<Tested> {
-        let scratch = tempfile::tempdir()?;
+        let scratch = pawl_sandbox::Scratch::new()?;
         let steps =
             Steps::new(Folders { cache: scratch.path().join("cache"), state: scratch.path().join("state") });
         let names = node_names(workflow);

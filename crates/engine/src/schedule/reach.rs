@@ -19,7 +19,7 @@ pub(crate) struct Terms {
     pub lease: u64,
     /// The name of its home, if other homes may share the store.
     pub home: Option<String>,
-    /// The actions that its program has added.
+    /// The actions that it has beyond the language's own.
     pub actions: BTreeSet<String>,
 }
 

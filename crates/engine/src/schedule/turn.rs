@@ -74,9 +74,16 @@ impl<'a> Turn<'a> {
         let mut stale = changed;
         self.scheduler.known.has_workers = self.owners.has_worker()?;
         for row in self.read_board()? {
-            let is_orphan = self.owners.needs_rescue(&row, &Load::of(&row))?;
+            let load = Load::of(&row);
+            let is_orphan = self.owners.needs_rescue(&row, &load)?;
             match self.scheduler.known.runs.get(row.id.as_str()) {
                 Some(tended) if is_orphan || tended.loaded.row != row => stale.push(row.id),
+                // A commit that seemed to fail has left claims in this process's name.
+                None if load.crew().any(|owner| owner == self.me) => {
+                    let id = RunId::from(row.id);
+                    self.scheduler.leave(&id);
+                    self.scheduler.known.dirty.insert(id);
+                }
                 None if is_orphan || row.driver.as_deref() == Some(self.me) => {
                     if self.scheduler.is_wanted(&row.id) {
                         self.scheduler.known.dirty.insert(row.id.into());

@@ -60,21 +60,9 @@ fn open() -> Result<Engine, Failure> {
     Ok(Engine::open(Home::locate()?)?)
 }
 
-/// The id of the run that the user names. `last` passes over other repositories' runs, unless all are.
+/// The id of the run that the user names.
 fn run_id(engine: &Engine, named: &str) -> Result<String, Failure> {
-    const PAGE: usize = 200;
-    let here = (named == "last").then(|| Engine::repository_at(&cwd().ok()?)).flatten();
-    let mut before = None;
-    while here.is_some() {
-        let runs = engine.runs_before(before.as_deref(), Some(PAGE))?;
-        // A run that uses no code, or cannot be read, may have been started here.
-        if let Some(run) = runs.iter().find(|run| run.repository.is_none() || run.repository == here) {
-            return Ok(run.id.clone());
-        }
-        let Some(oldest) = runs.get(PAGE - 1) else { break };
-        before = Some(oldest.id.clone());
-    }
-    Ok(engine.resolve(named)?)
+    Ok(if named == "last" { engine.last(&cwd()?)? } else { engine.resolve(named)? })
 }
 
 /// The engine, and the id of the run that the user names.

@@ -12,7 +12,8 @@ use crate::world::{Ran, World, eventually};
 
 /// The user's world, with a store and a remote that the other homes share.
 struct Team {
-    workers: BTreeMap<&'static str, Child>,
+    /// By the name of its home. Each is killed when the test ends.
+    processes: BTreeMap<&'static str, Child>,
     world: World,
     postgres: Postgres,
     config: Value,
@@ -27,7 +28,7 @@ impl Team {
         let mut config = json!({"store": store, "remote": remote, "lease": "15s"});
         config.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
         world.set("PAWL_KEY", "5".repeat(64)).set("TEST_KEY", "made-up");
-        let team = Self { workers: BTreeMap::new(), world, postgres, config };
+        let team = Self { processes: BTreeMap::new(), world, postgres, config };
         team.settle("pawl");
         Some(team)
     }
@@ -51,14 +52,20 @@ impl Team {
         let log = File::create(self.world.path(&format!("{home}.log"))).unwrap();
         let worker = command.stdout(Stdio::null()).stderr(log).spawn().unwrap();
         let lease = format!("SELECT count(*) FROM pawl.leases WHERE owner LIKE '{home}.{}-%'", worker.id());
-        self.workers.insert(home, worker);
+        self.processes.insert(home, worker);
         self.world.pawl(&["runs"]).exits(0);
         eventually("the worker has a lease", || self.postgres.sql(&lease) == "1");
     }
 
     fn signal(&self, home: &str, signal: &str) {
-        let kill = format!("kill -{signal} {}", self.workers[home].id());
+        let kill = format!("kill -{signal} {}", self.processes[home].id());
         Ran::from(&mut self.world.command("sh", &["-c", &kill])).exits(0);
+    }
+
+    fn exit_of(&mut self, home: &str) -> Option<i32> {
+        let process = self.processes.get_mut(home).unwrap();
+        eventually("the process has ended", || process.try_wait().unwrap().is_some());
+        process.wait().unwrap().code()
     }
 
     fn show(&self) -> Value {
@@ -118,7 +125,7 @@ impl Team {
 
 impl Drop for Team {
     fn drop(&mut self) {
-        for (home, worker) in &mut self.workers {
+        for (home, worker) in &mut self.processes {
             let _ = (worker.kill(), worker.wait());
             if std::thread::panicking() {
                 let log = fs::read_to_string(self.world.path(&format!("{home}.log"))).unwrap_or_default();
@@ -178,14 +185,15 @@ fn three_workers_deliver_a_feature_through_a_kill_a_freeze_and_a_crash_of_postgr
     let tasks = ["a", "b", "c", "d", "e", "f"];
     let mut team = need!(Team::new(feature(&tasks), json!({})));
     ["one", "two", "three"].into_iter().for_each(|home| team.hire(home, "1"));
-    let run = team.world.pawl_command(FEATURE).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let run = team.world.pawl_command(FEATURE).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    team.processes.insert("pawl", run);
     eventually("the run has started", || team.world.pawl(&["show", "last"]).code != 2);
 
     let killed = team.freeze_at_work("one");
     team.signal("one", "KILL");
     let frozen = team.freeze_at_work("two");
     team.world.pawl(&["show", "last"]).says("on two for ");
-    team.workers.get_mut("one").unwrap().wait().unwrap();
+    team.exit_of("one");
     // It comes back with nothing of its own.
     fs::remove_dir_all(team.world.path("one")).unwrap();
     team.hire("one", "1");
@@ -194,10 +202,13 @@ fn three_workers_deliver_a_feature_through_a_kill_a_freeze_and_a_crash_of_postgr
     eventually("the frozen worker has lost its lease", || team.running("two").is_empty());
     team.signal("two", "CONT");
 
-    let waiting = run.wait_with_output().unwrap();
+    let waiting = team.exit_of("pawl");
     let view = team.show();
-    assert_eq!((waiting.status.code(), &view["waits"][0]["node"]), (Some(3), &json!("sign-off")), "{view}");
+    assert_eq!((waiting, &view["waits"][0]["node"]), (Some(3), &json!("sign-off")), "{view}");
     let id = view["id"].as_str().unwrap();
+    Ran::from(&mut team.at("colleague", &["answer", "last", "approve"]))
+        .exits(2)
+        .says("there is no run `last`");
     Ran::from(&mut team.at("colleague", &["diff", id])).exits(0).says("+bye");
     let branch = team.world.pawl(&["answer", id, "approve", "--json"]).exits(0).json()["branch"].clone();
     let branch = branch.as_str().unwrap();
@@ -220,7 +231,7 @@ fn three_workers_deliver_a_feature_through_a_kill_a_freeze_and_a_crash_of_postgr
 
     for home in ["one", "two", "three"] {
         team.signal(home, "TERM");
-        assert!(team.workers.get_mut(home).unwrap().wait().unwrap().success());
+        assert_eq!(team.exit_of(home), Some(0));
     }
     assert!(team.remote_refs().contains("refs/pawl/"));
     team.world.pawl(&["gc", id]).exits(0);
