@@ -72,6 +72,8 @@ nodes:
     gate: |
       {{ nodes.order.output.text }}
 
+      What its reviewer doubts: {{ nodes.slices.output.findings }}
+
       Approve this plan?
     answers: [approve, revise, reject]
     next:

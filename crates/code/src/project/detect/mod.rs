@@ -133,14 +133,17 @@ impl Project {
             return Ok(Self { commands: Commands(loose), ..Self::default() });
         }
         let commands = Commands(found.remove("").unwrap_or_default());
-        let parts =
-            found.into_iter().filter(|(_, commands)| runner(commands).is_some()).map(|(root, commands)| {
-                (
-                    root.replace('/', "-"),
-                    Declared { root: root.into(), commands: Commands(commands), uses: Vec::new() },
-                )
-            });
-        Ok(Self { commands, parts: parts.collect(), ..Self::default() })
+        let mut parts = BTreeMap::new();
+        for (root, commands) in found.into_iter().filter(|(_, commands)| runner(commands).is_some()) {
+            // `a/b` must not take the place of `a-b`, whose tests would then never run.
+            let mut name = root.replace('/', "-");
+            while parts.contains_key(&name) {
+                name += "-2";
+            }
+            parts
+                .insert(name, Declared { root: root.into(), commands: Commands(commands), uses: Vec::new() });
+        }
+        Ok(Self { commands, parts, ..Self::default() })
     }
 }
 

@@ -148,3 +148,11 @@ fn every_go_module_with_tests_is_run_and_no_other() {
     let files = [("go.mod", ""), ("v2/go.mod", ""), ("v2/a_test.go", ""), ("tools/go.mod", "")];
     assert_eq!(found(&files), ["test: go test ./...", "v2/test: go test ./..."]);
 }
+
+#[test]
+fn two_folders_that_give_one_name_are_both_parts() {
+    assert_eq!(
+        found(&[("a/b/go.mod", ""), ("a-b/go.mod", "")]).len(),
+        2 * found(&[("a-b/go.mod", "")]).len()
+    );
+}
