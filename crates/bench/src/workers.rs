@@ -17,7 +17,7 @@ name: ask
 inputs: {items: [integer]}
 start: ask
 nodes:
-  ask: {ask: 'Item {{ item }}', each: inputs.items, parallel: 1000, max: 10000, next: end.accepted}";
+  ask: {ask: 'Item {{ item }}', each: inputs.items, parallel: 64, max: 10000, next: end.accepted}";
 
 /// Steps a second with a model that takes 200 ms, for one worker and for four; then with one that takes no time.
 pub(crate) fn run() -> Figures {

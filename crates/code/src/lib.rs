@@ -19,8 +19,8 @@ mod tree;
 pub use change::{Change, File, Mode};
 pub use error::Error;
 pub use git::{
-    Checkout, Delivery, Forward, Merged, Mirror, Place, Published, PullRequest, Purpose, Remote, Repo,
-    Revision, Start, Task, Watch, Workspace,
+    Checkout, Delivery, Forward, Merged, Mirror, Place, Published, PullRequest, Purpose, REMOTE_TIMEOUT,
+    Remote, Repo, Revision, Start, Task, Watch, Workspace, login_of,
 };
 pub use impact::impact;
 pub use keep_both::keep_both;

@@ -12,7 +12,6 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::query::row;
 use crate::stored::Loaded;
 use crate::{Engine, Result};
 
@@ -58,7 +57,7 @@ impl Engine {
     /// Every version of every result of a run, oldest first.
     pub fn artifacts(&self, run: &str) -> Result<Vec<ArtifactView>> {
         self.inner.store.read(|tx| {
-            let (row, library) = (row(tx, run)?, &self.inner.library);
+            let (row, library) = (self.row(tx, run)?, &self.inner.library);
             let kept = library
                 .replay
                 .lock()

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
+use parking_lot::MutexGuard;
 use pawl_sandbox::Cancel;
 
 use crate::follow::Follower;
@@ -35,16 +36,6 @@ impl Engine {
         let is_done = |scheduler: &Scheduler| ids.iter().all(|id| scheduler.is_settled(id));
         let wish = Wish::new(self, Some(&ids));
         let mut result = self.attend(follower.as_mut(), stop, is_done);
-        let mut is_told = false;
-        while let Err(error) = &result
-            && error.is_outage()
-            && !stop.wait(RETRY)
-        {
-            if !std::mem::replace(&mut is_told, true) {
-                self.inner.progress.warn(format!("{error}; trying again until it is back"));
-            }
-            result = self.attend(follower.as_mut(), stop, is_done);
-        }
         if result.is_ok() && stop.is_cancelled() {
             result = self.park(&ids);
         }
@@ -156,11 +147,20 @@ impl Engine {
 
     fn tick_until(&self, mut is_done: impl FnMut(&Scheduler) -> bool) -> Result<()> {
         let inner = &self.inner;
-        let mut scheduler = inner.scheduler.lock();
+        let (mut scheduler, mut is_away) = (inner.scheduler.lock(), false);
         loop {
             // Results are left to the pool, which commits them when it has no more to do, and so all together.
             if scheduler.is_due(&inner.store, now()) {
-                inner.commit_with(&mut scheduler, "step", |_| Ok(()))?;
+                match inner.commit_with(&mut scheduler, "step", |_| Ok(())) {
+                    Err(error) if error.is_outage() && !is_done(&scheduler) => {
+                        if !std::mem::replace(&mut is_away, true) {
+                            inner.progress.warn(format!("{error}; trying again until it is back"));
+                        }
+                        MutexGuard::unlocked(&mut scheduler, || thread::sleep(RETRY));
+                        continue;
+                    }
+                    result => is_away = result.map(|()| false)?,
+                }
             }
             inner.call_for_help();
             // These lines are a courtesy, and no reason to stop a run.

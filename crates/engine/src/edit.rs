@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use pawl_core::{Rejected, WaitId};
 use pawl_evidence::{Scope, Writer};
-use pawl_sandbox::Cancel;
 use pawl_steps::Setup;
 
 use crate::control::choose;
@@ -34,7 +33,7 @@ impl Engine {
             let draft = folder.with_extension(self.inner.presence.name());
             make_private(&draft)?;
             let setup = pins.setup(&self.inner.store, &id)?;
-            self.steps().fetch(&setup, [&scope.head], &Cancel::default())?;
+            self.steps().fetch(&setup, [&scope.head])?;
             self.steps().workspace(&setup)?.export(&scope.head, &draft)?;
             fs::rename(&draft, &folder).map_err(|error| pawl_store::Error::io(&folder, &error))?;
         }
@@ -61,7 +60,7 @@ impl Engine {
         let folder = self.edit_folder(id, wait);
         let Some(scope) = scope.filter(|_| folder.exists()) else { return Ok(None) };
         let head = self.steps().workspace(setup)?.import(&scope.head, &folder, "Take in a person's edits")?;
-        self.steps().publish(setup, [&head], &Cancel::default())?;
+        self.steps().publish(setup, [&head])?;
         let writers = [scope.writers.clone(), vec![Writer { node: "edit".into(), model: None }]].concat();
         Ok((head.tree != scope.head.tree).then(|| Scope { head, writers, ..scope.clone() }))
     }

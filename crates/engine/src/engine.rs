@@ -23,7 +23,7 @@ pub struct Engine {
     pub(crate) inner: Arc<Inner>,
 }
 
-/// What the engine shares with its worker threads.
+/// What the engine shares with its threads.
 pub(crate) struct Inner {
     pub home: Home,
     pub config: Config,
@@ -55,7 +55,11 @@ impl Engine {
         let store = home.store(&config, presence.name())?;
         let mut steps = Steps::new(Folders { cache: home.cache().into(), state: home.data().into() });
         if let Some(name) = &name {
-            steps.share(Sharing { home: name.clone(), remote: config.remote.clone() });
+            steps.share(Sharing {
+                home: name.clone(),
+                remote: config.remote.clone(),
+                passwords: config.passwords(),
+            });
         }
         register(&mut steps);
         let (lease, actions) =
@@ -127,7 +131,7 @@ impl Inner {
         value
     }
 
-    /// The same under a lock that the caller holds. The caller sees to it that a worker is awake.
+    /// The same under a lock that the caller holds. The caller sees to it that a thread is awake.
     pub(crate) fn commit_with<T>(
         &self,
         scheduler: &mut Scheduler,

@@ -7,7 +7,7 @@ use pawl_core::{Path, Rejected};
 /// The result of a call on the engine.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a call failed. Unless it was driving runs, it changed nothing.
+/// Why a call failed. It changed nothing, unless it was driving runs or lost its server while it committed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]

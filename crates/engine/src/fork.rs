@@ -12,7 +12,13 @@ impl Engine {
     ///
     /// Answers given in advance and a sandbox turned off are not carried over.
     pub fn fork(&self, run: &str, from: Option<&str>) -> Result<Request> {
-        let id = self.resolve(run)?;
+        let (id, pins) = self.read_pins(run)?;
+        if let Some(home) = pins.home.filter(|home| Some(home) != self.inner.terms.home.as_ref()) {
+            return Err(Error::usage(
+                format!("run {id} was started on {home}"),
+                "Fork it there, where its folder is",
+            ));
+        }
         let source = self.pinned(&id)?;
         let origin = &source.setup.origin;
         let mut began = None;

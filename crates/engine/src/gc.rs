@@ -1,13 +1,11 @@
 //! Frees space. Work that exists nowhere else is deleted only when that is asked for.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::fs;
-use std::sync::Arc;
 use std::time::Duration;
 
 use pawl_code::Workspace;
 use pawl_evidence::Oid;
-use pawl_steps::Setup;
 use pawl_store::{RunRow, Tx};
 use serde::Serialize;
 
@@ -39,7 +37,6 @@ pub struct Collected {
     pub spared: Vec<Spared>,
     /// The size of the logs, prompts, reports and code that went.
     pub bytes: u64,
-    pub warnings: Vec<String>,
 }
 
 /// A run that was chosen, and kept all the same.
@@ -53,8 +50,18 @@ impl Engine {
     /// Deletes runs, and then whatever no run needs.
     pub fn gc(&self, garbage: &Garbage) -> Result<Collected> {
         let mut collected = Collected::default();
-        let chosen = self.chosen(garbage)?;
-        let setups = self.shared_setups(&chosen);
+        let mut chosen = self.chosen(garbage)?;
+        if self.inner.store.is_shared() && !garbage.dry_run {
+            // Only its run says where its commits are, so that goes last.
+            chosen.retain(|run| match self.withdraw(&run.id, garbage.force) {
+                Err(error) if !garbage.force => {
+                    let reason = format!("its commits could not be taken off the remote: {error}");
+                    collected.spared.push(Spared { run: run.id.clone(), reason });
+                    false
+                }
+                _ => true,
+            });
+        }
         // In small transactions, so that runs in other processes are not held up.
         for runs in chosen.chunks(100) {
             self.inner.store.write(|tx| {
@@ -81,9 +88,6 @@ impl Engine {
         for id in &collected.runs {
             let folders = [self.edits_of(id), self.steps().folders().conversations(id)];
             folders.iter().for_each(|folder| drop(fs::remove_dir_all(folder)));
-            if let Some(Err(error)) = setups.get(id).map(|setup| self.steps().withdraw(setup)) {
-                collected.warnings.push(format!("the commits of run {id} are still on the remote: {error}"));
-            }
         }
         Ok(collected)
     }
@@ -103,12 +107,12 @@ impl Engine {
         Ok(runs)
     }
 
-    /// What says where these runs' commits are on a remote. It goes with its run.
-    fn shared_setups(&self, runs: &[RunSummary]) -> HashMap<String, Arc<Setup>> {
-        let shared = runs.iter().filter(|run| run.repository.is_some() && self.inner.store.is_shared());
-        let setup =
-            |id: &str| self.read_pins(id).and_then(|(_, pins)| pins.setup(&self.inner.store, id)).ok();
-        shared.filter_map(|run| Some((run.id.clone(), setup(&run.id)?))).collect()
+    /// Takes a run's commits off the remote, unless the run is to be kept.
+    fn withdraw(&self, id: &str, force: bool) -> Result<()> {
+        if self.inner.store.read(|tx| self.reason_to_keep(tx, &self.row(tx, id)?, force))?.is_none() {
+            self.steps().withdraw(&*self.read_pins(id)?.1.setup(&self.inner.store, id)?)?;
+        }
+        Ok(())
     }
 
     fn delete(&self, tx: &Tx, id: &str, garbage: &Garbage, collected: &mut Collected) -> Result<()> {

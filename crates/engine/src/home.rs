@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use etcetera::BaseStrategy;
+use pawl_code::login_of;
 use pawl_graph::{Budget, duration};
 use pawl_models::Roles;
 use pawl_store::{KeySource, Server, Store};
@@ -49,6 +50,12 @@ pub struct Config {
 }
 
 impl Config {
+    /// The passwords in its URLs, or the tokens that stand in a user's place.
+    pub(crate) fn passwords(&self) -> Vec<String> {
+        let logins = self.store.iter().chain(&self.remote).filter_map(|url| login_of(url));
+        logins.map(|login| login.split_once(':').map_or(login, |(_, password)| password).into()).collect()
+    }
+
     /// How long a process may be silent before others take its work.
     pub(crate) fn lease(&self) -> Duration {
         self.lease.unwrap_or(USUAL_LEASE)
@@ -97,7 +104,16 @@ impl Home {
     pub fn config(&self) -> Result<Config> {
         let path = self.config_file();
         let config: Option<Config> = match fs::read_to_string(&path) {
-            Ok(text) => pawl_graph::yaml::from_str(&path.to_string_lossy(), &text)?,
+            Ok(text) => {
+                let read = |text: &str| pawl_graph::yaml::from_str(&path.to_string_lossy(), text);
+                // A defect is shown with its line.
+                let masked = || {
+                    text.lines()
+                        .filter_map(login_of)
+                        .fold(text.clone(), |text, login| text.replace(&format!("{login}@"), "***@"))
+                };
+                read(&text).map_err(|defects| read(&masked()).err().unwrap_or(defects))?
+            }
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => None,
             Err(cause) => return Err(Error::Unreadable { path, cause }),
         };
@@ -118,7 +134,12 @@ impl Home {
             variable("PAWL_KEY").map_or_else(|| KeySource::File(self.data.join("key")), KeySource::Variable);
         let Some(url) = &config.store else { return Ok(Store::open(&self.data.join("pawl.db"), &key)?) };
         let password = variable("PGPASSWORD");
-        let server = Server { url, password: password.as_deref(), name: owner, patience: config.lease() / 4 };
+        let server = Server {
+            url,
+            password: password.as_deref(),
+            name: owner,
+            patience: config.lease().min(USUAL_LEASE) / 4,
+        };
         Ok(Store::connect(&server, &key)?)
     }
 

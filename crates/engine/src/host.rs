@@ -15,7 +15,6 @@ use crate::drive::RETRY;
 use crate::engine::Inner;
 use crate::memos::{Memos, STEERING};
 use crate::pending::{JOURNAL, Pending};
-use crate::rows::Rows;
 use crate::schedule::{Finished, Job};
 use crate::{Engine, Error, RowView, RunSummary, limits, now, signing};
 
@@ -221,7 +220,7 @@ impl<P: Fn(&str) + Sync> Host for StoreHost<'_, P> {
     fn put_row(&self, table: &str, id: &str, value: &Value, expected: Option<u64>) -> Result<Put> {
         limits::check("the row", value)?;
         let (job, memos) = self.job()?;
-        let rows = Rows(job.pins.repository.as_deref());
+        let rows = job.pins.rows();
         let request = Digest::of(serde_json::to_vec(&(table, id, value))?);
         let memo = format!("put-{}-{request}", self.puts.fetch_add(1, Ordering::Relaxed));
         self.write("row", |tx| {
@@ -244,7 +243,7 @@ impl<P: Fn(&str) + Sync> Host for StoreHost<'_, P> {
     }
 
     fn row(&self, table: &str, id: &str, version: Option<u64>) -> Result<Option<Row>> {
-        let rows = Rows(self.job()?.0.pins.repository.as_deref());
+        let rows = self.job()?.0.pins.rows();
         let row = self.read(|tx| Ok(rows.get(tx, table, id, version)?))?;
         Ok(row.map(|row| Row { value: row.value, version: row.version }))
     }

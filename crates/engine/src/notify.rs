@@ -28,9 +28,11 @@ impl Notify {
         let message = format!("{} {} {line}", run.workflow, run.id);
         let message: String =
             message.chars().take(MAX_MESSAGE).map(|c| if c.is_control() { ' ' } else { c }).collect();
-        let mut child = Command::new(program)
+        let mut command = Command::new(program);
+        let mut child = pawl_steps::OWN_VARIABLES
+            .iter()
+            .fold(&mut command, Command::env_remove)
             .args(arguments)
-            .env_remove("PAWL_KEY")
             .env("PAWL_RUN", &run.id)
             .env("PAWL_WORKFLOW", &run.workflow)
             .env("PAWL_STATUS", run.status.to_string())

@@ -1,8 +1,8 @@
 //! The threads that carry out attempts.
 //!
-//! There is no committing thread. A worker that finds no job commits the results that have gathered
+//! None is set aside to commit. One that finds no job commits the results that have gathered
 //! and takes the first job that follows, so steps in sequence never change thread, and steps that
-//! finish together share a sync. Before a worker starts a job that may be long, it makes sure that
+//! finish together share a sync. Before a thread starts a job that may be long, it makes sure that
 //! one other is looking at whatever is left. That one joins in only once nothing finishes, so quick jobs
 //! stay on one thread, with its caches, and slow ones get one each.
 
@@ -19,7 +19,7 @@ use crate::schedule::{Finished, Job};
 
 const MAX_THREADS: usize = 1024;
 const STACK: usize = 8 << 20;
-/// How long no job must have finished for another worker to join in.
+/// How long no job must have finished for another thread to join in.
 const STALL: Duration = Duration::from_micros(250);
 const IDLE: Duration = Duration::from_secs(10);
 
@@ -34,12 +34,12 @@ struct State {
     jobs: VecDeque<Job>,
     results: Vec<Finished>,
     threads: Vec<JoinHandle<()>>,
-    /// How many workers are at a job or a commit.
+    /// How many threads are at a job or a commit.
     at_work: usize,
     finished: u64,
     /// What `finished` was when it last stood still.
     stalled_at: Option<u64>,
-    /// A worker has been woken or started, and has not yet joined in.
+    /// A thread has been woken or started, and has not yet joined in.
     is_coming: bool,
     is_committing: bool,
     is_closed: bool,
@@ -50,7 +50,7 @@ impl State {
         !self.jobs.is_empty() || !(self.results.is_empty() || self.is_committing)
     }
 
-    /// Keeps a worker that was called waiting for as long as the others get along without it.
+    /// Keeps a thread that was called waiting for as long as the others get along without it.
     fn join_in(state: &mut MutexGuard<Self>) {
         while state.at_work > 0 && state.has_work() && state.stalled_at != Some(state.finished) {
             let before = state.finished;
@@ -84,7 +84,7 @@ impl Pool {
 }
 
 impl Inner {
-    /// Sees to it that some worker will look at the jobs and results.
+    /// Sees to it that some thread will look at the jobs and results.
     pub(crate) fn call_for_help(self: &Arc<Self>) {
         self.summon(&mut self.pool.state.lock());
     }
@@ -102,7 +102,7 @@ impl Inner {
         if state.threads.len() < MAX_THREADS {
             let inner = self.clone();
             let thread = thread::Builder::new()
-                .name("pawl-worker".into())
+                .name("pawl-attempts".into())
                 .stack_size(STACK)
                 .spawn(move || inner.work());
             state.is_coming = thread.is_ok();

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use pawl_core::{Path, Wait, WaitKind};
 use pawl_evidence::{Digest, Scope};
 use pawl_graph::{Bundle, Kind, Node, Schema, Workflow};
-use pawl_sandbox::Cancel;
 use pawl_steps::{Diff, Setup};
 use pawl_store::{RunRow, Tx};
 
@@ -20,7 +19,7 @@ use crate::{
 };
 
 /// How many runs are read at once in a search.
-const PAGE: usize = 100;
+const PAGE: u64 = 20;
 
 /// What a run fixed at its start.
 pub struct Pinned {
@@ -55,35 +54,59 @@ impl Inner {
 impl Engine {
     /// The id that `run` stands for.
     pub fn resolve(&self, run: &str) -> Result<String> {
-        self.inner.store.read(|tx| resolve(tx, run))
+        self.inner.store.read(|tx| self.id(tx, run))
     }
 
     /// What a person in `folder` means by `last`: this home's newest run, but not another repository's if it can
     /// be helped.
     pub fn last(&self, folder: &std::path::Path) -> Result<String> {
-        let (here, mut before, mut elsewhere) = (Self::repository_at(folder), None, None);
+        let here = Self::repository_at(folder);
+        // A run that uses no code may have been started here.
+        let is_near = |run: &RunSummary| here.is_none() || run.repository.is_none() || run.repository == here;
+        self.inner.store.read(|tx| self.newest(tx, is_near)?.map_or_else(|| self.id(tx, "last"), Ok))
+    }
+
+    pub(crate) fn row(&self, tx: &Tx, run: &str) -> Result<RunRow> {
+        tx.run(&self.id(tx, run)?)?.ok_or_else(|| Error::NoSuchRun(run.into()))
+    }
+
+    fn id(&self, tx: &Tx, run: &str) -> Result<String> {
+        let mut ids = match run {
+            "" => Vec::new(),
+            "last" => Vec::from_iter(self.newest(tx, |_| true)?),
+            prefix => tx.run_ids(prefix, 5)?,
+        };
+        if ids.len() > 1 {
+            let cause = format!("several runs start with `{run}`, such as {}", ids.join(", "));
+            return Err(Error::usage(cause, "Give more of the id"));
+        }
+        ids.pop().ok_or_else(|| Error::NoSuchRun(run.into()))
+    }
+
+    /// The id of this home's newest run that is wanted. One that cannot be read may be.
+    fn newest(&self, tx: &Tx, is_wanted: impl Fn(&RunSummary) -> bool) -> Result<Option<String>> {
+        let (mut before, mut found) = (None, None);
         loop {
-            let runs = self.runs_before(before.as_deref(), Some(PAGE))?;
-            for run in runs.iter().filter(|run| run.home.is_none() || run.home == self.inner.terms.home) {
-                // A run that uses no code, or cannot be read, may have been started here.
-                if here.is_none() || run.repository.is_none() || run.repository == here {
-                    return Ok(run.id.clone());
+            let from = before;
+            tx.summaries(from, PAGE, |row, bytes| {
+                let fits = |run: RunSummary| run.home == self.inner.terms.home && is_wanted(&run);
+                before = Some(row.key);
+                if found.is_none() && decode_summary(bytes).is_none_or(fits) {
+                    found = Some(row.id);
                 }
-                elsewhere.get_or_insert_with(|| run.id.clone());
-            }
-            match runs.get(PAGE - 1) {
-                Some(oldest) => before = Some(oldest.id.clone()),
-                None => return elsewhere.ok_or_else(|| Error::NoSuchRun("last".into())),
+            })?;
+            if found.is_some() || before == from {
+                return Ok(found);
             }
         }
     }
 
     pub(crate) fn resolve_all(&self, runs: &[&str]) -> Result<Vec<RunId>> {
-        self.inner.store.read(|tx| runs.iter().map(|run| Ok(resolve(tx, run)?.into())).collect())
+        self.inner.store.read(|tx| runs.iter().map(|run| Ok(self.id(tx, run)?.into())).collect())
     }
 
     pub(crate) fn read_pins(&self, run: &str) -> Result<(String, Pins)> {
-        self.inner.store.read(|tx| resolve(tx, run).and_then(|id| Ok((id.clone(), Pins::read(tx, &id)?))))
+        self.inner.store.read(|tx| self.id(tx, run).and_then(|id| Ok((id.clone(), Pins::read(tx, &id)?))))
     }
 
     /// Where a run stands, why, and what it has cost.
@@ -160,10 +183,10 @@ impl Engine {
     /// The same, of the runs that are older than `before`.
     pub fn runs_before(&self, before: Option<&str>, limit: Option<usize>) -> Result<Vec<RunSummary>> {
         self.inner.store.read(|tx| {
-            let before = before.map(|run| row(tx, run)).transpose()?.map(|row| row.key);
+            let before = before.map(|run| self.row(tx, run)).transpose()?.map(|row| row.key);
             let (mut runs, mut unsure) = (Vec::new(), Vec::new());
             tx.summaries(before, limit.map_or(u64::MAX, |limit| limit as u64), |row, bytes| {
-                let summary = bytes.ok().and_then(|bytes| serde_json::from_slice::<RunSummary>(&bytes).ok());
+                let summary = decode_summary(bytes);
                 if summary.as_ref().is_none_or(|summary| summary.status.needs_a_driver()) {
                     unsure.push((runs.len(), row.clone()));
                 }
@@ -189,7 +212,7 @@ impl Engine {
     /// Hands over a run's events in order. On damage, it gives the error after those that came before.
     pub fn log(&self, run: &str, mut each: impl FnMut(Logged)) -> Result<()> {
         self.inner.store.read(|tx| {
-            let (row, mut number) = (row(tx, run)?, 0);
+            let (row, mut number) = (self.row(tx, run)?, 0);
             read_events(tx, &row, 0, |event| {
                 number += 1;
                 each(Logged { run: row.id.clone(), number, event });
@@ -240,7 +263,7 @@ impl Engine {
     pub fn diff_of(&self, run: &str, scope: &Scope) -> Result<Diff> {
         let (id, pins) = self.read_pins(run)?;
         let setup = pins.setup(&self.inner.store, &id)?;
-        self.steps().fetch(&setup, scope.revs(), &Cancel::default())?;
+        self.steps().fetch(&setup, scope.revs())?;
         Ok(self.steps().diff(&setup, scope)?)
     }
 
@@ -257,20 +280,6 @@ fn with_liveness(mut summary: RunSummary, row: &RunRow, owners: &mut Owners) -> 
     Ok(summary)
 }
 
-pub(crate) fn row(tx: &Tx, run: &str) -> Result<RunRow> {
-    tx.run(&resolve(tx, run)?)?.ok_or_else(|| Error::NoSuchRun(run.into()))
-}
-
-fn resolve(tx: &Tx, run: &str) -> Result<String> {
-    let mut ids = Vec::new();
-    match run {
-        "" => {}
-        "last" => tx.summaries(None, 1, |row, _| ids.push(row.id))?,
-        prefix => ids = tx.run_ids(prefix, 5)?,
-    }
-    if ids.len() > 1 {
-        let cause = format!("several runs start with `{run}`, such as {}", ids.join(", "));
-        return Err(Error::usage(cause, "Give more of the id"));
-    }
-    ids.pop().ok_or_else(|| Error::NoSuchRun(run.into()))
+fn decode_summary(bytes: pawl_store::Result<Vec<u8>>) -> Option<RunSummary> {
+    serde_json::from_slice(&bytes.ok()?).ok()
 }

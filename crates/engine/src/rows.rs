@@ -28,7 +28,11 @@ pub struct RowView {
 
 /// The rows of one repository, or of the runs that have none.
 #[derive(Clone, Copy)]
-pub(crate) struct Rows<'a>(pub Option<&'a str>);
+pub(crate) struct Rows<'a> {
+    /// On a shared store, the home that has the repository. The same path elsewhere is another one.
+    pub home: Option<&'a str>,
+    pub repository: Option<&'a str>,
+}
 
 impl Rows<'_> {
     /// That version of a row, or its latest.
@@ -49,7 +53,8 @@ impl Rows<'_> {
 
     /// Names are not encrypted, so they are made of digests.
     fn name(self, parts: &[&str]) -> String {
-        [self.0.unwrap_or_default()]
+        let place = self.repository.map(|path| [self.home.unwrap_or_default(), path].concat());
+        [place.as_deref().unwrap_or_default()]
             .iter()
             .chain(parts)
             .map(|part| format!("{}/", Digest::of(part)))
@@ -69,7 +74,9 @@ impl Engine {
 
     /// The latest version of each row of a repository, or of one of its tables, by table and id.
     pub fn rows(&self, repository: Option<&str>, table: Option<&str>) -> Result<Vec<RowView>> {
-        let entries = self.inner.store.read(|tx| tx.list(ROWS, &Rows(repository).name(table.as_slice())))?;
+        let entries = self.inner.store.read(|tx| {
+            tx.list(ROWS, &Rows { home: self.inner.terms.home.as_deref(), repository }.name(table.as_slice()))
+        })?;
         let mut rows = entries.into_iter().map(decode).collect::<Result<Vec<_>>>()?;
         rows.sort_by(|a, b| (&a.table, &a.id).cmp(&(&b.table, &b.id)));
         Ok(rows)
@@ -77,6 +84,8 @@ impl Engine {
 
     /// Every version of one row, oldest first.
     pub fn row_history(&self, repository: Option<&str>, table: &str, id: &str) -> Result<Vec<RowView>> {
-        self.inner.store.read(|tx| Rows(repository).history(tx, table, id))
+        self.inner
+            .store
+            .read(|tx| Rows { home: self.inner.terms.home.as_deref(), repository }.history(tx, table, id))
     }
 }

@@ -12,6 +12,7 @@ use pawl_store::{Batch, RunRow, Tx};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::rows::Rows;
 use crate::{Error, Result, RunSummary, Status};
 
 const PINS: &str = "pins";
@@ -48,6 +49,11 @@ impl Pins {
     pub(crate) fn read(tx: &Tx, id: &str) -> Result<Self> {
         let entry = tx.get(PINS, id).map_err(|error| blame(id, error))?;
         decode(id, &entry.ok_or_else(|| Error::damaged(id, "its settings are missing"))?.body)
+    }
+
+    /// The rows that the run's `put` and `get` see.
+    pub(crate) fn rows(&self) -> Rows<'_> {
+        Rows { home: self.home.as_deref(), repository: self.repository.as_deref() }
     }
 
     pub(crate) fn setup(&self, store: &pawl_store::Store, id: &str) -> Result<Arc<Setup>> {

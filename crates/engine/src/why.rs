@@ -126,7 +126,7 @@ impl Engine {
         })?;
         let (setup, revs) =
             (self.pinned(run)?.setup, steps.iter().flat_map(|(_, before, after)| [before, after]));
-        self.steps().fetch(&setup, revs, &crate::Cancel::default())?;
+        self.steps().fetch(&setup, revs)?;
         let workspace = self.steps().workspace(&setup)?;
         let mut writers = Vec::new();
         for (node, before, after) in steps {

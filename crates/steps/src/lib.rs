@@ -44,5 +44,5 @@ pub use rules::Rule;
 pub use secrets::Secrets;
 pub use setup::Setup;
 pub use sharing::Sharing;
-pub use steps::{Folders, Steps};
+pub use steps::{Folders, OWN_VARIABLES, Steps};
 pub use text::{counted, outline};

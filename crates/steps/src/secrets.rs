@@ -41,7 +41,7 @@ impl Secrets {
         variables: impl IntoIterator<Item = (String, String)>,
     ) -> Self {
         let suspects = variables.into_iter().filter_map(|(name, value)| {
-            let named = ["_KEY", "_TOKEN", "_SECRET", "_PASSWORD"].iter().any(|end| name.ends_with(end));
+            let named = ["_KEY", "_TOKEN", "_SECRET", "PASSWORD"].iter().any(|end| name.ends_with(end));
             (named && value.len() >= SHORTEST_SUSPECT).then_some(value)
         });
         let forms = keys

@@ -1,18 +1,24 @@
 //! Lets a run's attempts be carried out in other homes: code is fetched before each, and pushed after.
 
 use std::borrow::Cow;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use pawl_code::{Published, Remote, Repo, Workspace};
+use pawl_code::{Published, REMOTE_TIMEOUT, Remote, Repo, Workspace};
 use pawl_core::{Attempt, Verdict};
 use pawl_evidence::{Digest, Rev, Scope};
+use pawl_graph::Kind;
 use pawl_sandbox::{Backend, Cancel};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Prepared, Setup, Steps};
+use crate::model::time;
+use crate::{Context, Error, Prepared, Setup, Steps};
 
-/// The pauses between tries at a remote that fails, in seconds. Work that was paid for is at stake.
-const PAUSES: [u64; 3] = [1, 3, 10];
+/// How long an attempt is put off when the remote fails.
+const PAUSE: Duration = Duration::from_secs(10);
+/// How long a call may take that the run can do without.
+const SHORT: Duration = Duration::from_secs(20);
+
+type Exchanged = Result<(), pawl_code::Error>;
 
 /// This home's place among those that share a store.
 #[derive(Clone)]
@@ -21,12 +27,14 @@ pub struct Sharing {
     pub home: String,
     /// The git URL through which the homes pass code.
     pub remote: Option<String>,
+    /// Those in that URL and in the store's.
+    pub passwords: Vec<String>,
 }
 
 /// Where a run on a shared store comes from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Shared {
-    pub home: String,
+    home: String,
     /// None if it has no code, or if that home has no remote.
     code: Option<Published>,
 }
@@ -39,7 +47,7 @@ impl Steps {
 
     /// Offers a run that is about to start to the other homes, or says why it stays in this one.
     pub(crate) fn offer(&self, prepared: &mut Prepared, cancel: &Cancel) -> Result<(), Error> {
-        let Some(Sharing { home, remote }) = &self.sharing else { return Ok(()) };
+        let Some(Sharing { home, remote, .. }) = &self.sharing else { return Ok(()) };
         let (mut code, mut obstacle) = (None, None);
         match (&prepared.scope, remote) {
             (Some(scope), Some(url)) => {
@@ -67,8 +75,8 @@ impl Steps {
         }
     }
 
-    /// For a run that another home started: what stands in for its repository here.
-    pub(crate) fn stand_in(&self, setup: &Setup) -> Result<Option<Repo>, Error> {
+    /// For a run that another home started: an empty repository in place of its own.
+    pub(crate) fn placeholder(&self, setup: &Setup) -> Result<Option<Repo>, Error> {
         let (Some(Shared { home, code }), Some(root)) = (self.foreign(setup), setup.repository()) else {
             return Ok(None);
         };
@@ -76,55 +84,41 @@ impl Steps {
             Error::configuration(format!("the code of this run is only on {home}, which has no `remote`"))
         })?;
         let place = Digest::of(format!("{home}:{}", root.display()));
-        let folder = self.folders.cache.join("stand-ins").join(&place.as_str()[..16]);
-        Ok(Some(Repo::stand_in(&folder.join(root.file_name().unwrap_or("project".as_ref())), published)?))
+        let folder = self.folders.cache.join("placeholders").join(&place.as_str()[..16]);
+        Ok(Some(Repo::placeholder(&folder.join(root.file_name().unwrap_or("project".as_ref())), published)?))
     }
 
     /// Brings these commits of a run to this home.
-    pub fn fetch<'a>(
-        &self,
-        setup: &Setup,
-        revs: impl IntoIterator<Item = &'a Rev>,
-        cancel: &Cancel,
-    ) -> Result<(), Error> {
-        let revs: Vec<_> = revs.into_iter().collect();
-        self.exchange(setup, cancel, &PAUSES, |workspace, remote| {
-            workspace.fetch(remote, revs.iter().copied())
-        })
-    }
-
-    /// Fetches a commit that may be gone, and that the run can do without.
-    pub(crate) fn look_for(&self, setup: &Setup, rev: &Rev, cancel: &Cancel) {
-        let _ = self.exchange(setup, cancel, &[], |workspace, remote| workspace.fetch(remote, [rev]));
+    pub fn fetch<'a>(&self, setup: &Setup, revs: impl IntoIterator<Item = &'a Rev>) -> Result<(), Error> {
+        Ok(self
+            .exchange(setup, &Cancel::default(), REMOTE_TIMEOUT, |code, remote| code.fetch(remote, revs))??)
     }
 
     /// Makes these commits of a run available to the other homes. It must come before they are recorded.
-    pub fn publish<'a>(
-        &self,
-        setup: &Setup,
-        revs: impl IntoIterator<Item = &'a Rev>,
-        cancel: &Cancel,
-    ) -> Result<(), Error> {
-        let revs: Vec<_> = revs.into_iter().collect();
-        self.exchange(setup, cancel, &PAUSES, |workspace, remote| {
-            workspace.publish(remote, revs.iter().copied())
-        })
+    pub fn publish<'a>(&self, setup: &Setup, revs: impl IntoIterator<Item = &'a Rev>) -> Result<(), Error> {
+        Ok(self.exchange(setup, &Cancel::default(), REMOTE_TIMEOUT, |code, remote| {
+            code.publish(remote, revs)
+        })??)
     }
 
-    /// Takes the commits of a run that has been deleted off the remote.
+    /// Takes the commits of a run that is about to be deleted off the remote.
     pub fn withdraw(&self, setup: &Setup) -> Result<(), Error> {
-        self.exchange(setup, &Cancel::default(), &[], Workspace::withdraw)
+        let withdrawn = self.exchange(setup, &Cancel::default(), REMOTE_TIMEOUT, Workspace::withdraw);
+        // An open mirror is not pruned.
+        self.close_idle_workspaces();
+        Ok(withdrawn??)
     }
 
+    /// Makes a call on the run's part of the remote, if it has one. The inner error is the call's own.
     fn exchange(
         &self,
         setup: &Setup,
         cancel: &Cancel,
-        pauses: &[u64],
-        call: impl Fn(&Workspace, Remote) -> Result<(), pawl_code::Error>,
-    ) -> Result<(), Error> {
+        timeout: Duration,
+        call: impl FnOnce(&Workspace, Remote) -> Exchanged,
+    ) -> Result<Exchanged, Error> {
         let Some(published) = setup.shared.as_ref().and_then(|shared| shared.code.as_ref()) else {
-            return Ok(());
+            return Ok(Ok(()));
         };
         let url = self.sharing.as_ref().and_then(|sharing| sharing.remote.as_deref()).ok_or_else(|| {
             Error::configuration("the code of this run is on a git remote, and this machine names none")
@@ -132,20 +126,58 @@ impl Steps {
                     "Set `remote` in its file, or PAWL_REMOTE, to the one that the others use".to_owned(),
                 )
         })?;
-        let (workspace, mut pauses) = (self.workspace(setup)?, pauses.iter());
-        loop {
-            match (call(&workspace, Remote { url, published, cancel }), pauses.next()) {
-                (Err(pawl_code::Error::SharedRemote(_)), Some(&pause))
-                    if !cancel.wait(Duration::from_secs(pause)) => {}
-                (result, _) => return Ok(result?),
-            }
-        }
+        Ok(call(&*self.workspace(setup)?, Remote { url, published, cancel, timeout }))
+    }
+
+    /// Tells apart the placeholders that a run of another home may need.
+    pub(crate) fn placeholder_key(&self, setup: &Setup) -> Option<String> {
+        let Shared { home, code } = self.foreign(setup)?;
+        Some(format!("{home} {:?}", code.as_ref().map(Published::layout)))
     }
 
     /// Where a run comes from, if that is another home.
-    pub(crate) fn foreign<'a>(&self, setup: &'a Setup) -> Option<&'a Shared> {
+    fn foreign<'a>(&self, setup: &'a Setup) -> Option<&'a Shared> {
         let own = self.sharing.as_ref().map(|sharing| &sharing.home);
         setup.shared.as_ref().filter(|shared| Some(&shared.home) != own)
+    }
+}
+
+impl Context<'_> {
+    /// Fetches commits that the attempt needs.
+    pub(crate) fn fetch<'a>(&self, revs: impl IntoIterator<Item = &'a Rev>) -> Result<(), Error> {
+        self.insist(|workspace, remote| workspace.fetch(remote, revs))
+    }
+
+    /// Pushes the commits that its result names.
+    pub(crate) fn publish<'a>(&self, revs: impl IntoIterator<Item = &'a Rev>) -> Result<(), Error> {
+        self.insist(|workspace, remote| workspace.publish(remote, revs))
+    }
+
+    /// Fetches a commit that may be gone, and that the attempt can do without.
+    pub(crate) fn look_for(&self, rev: &Rev) {
+        let _ = self
+            .steps
+            .exchange(self.setup, self.io.cancel(), SHORT, |code, remote| code.fetch(remote, [rev]));
+    }
+
+    /// Tries to push a draft, even once the attempt has been told to stop. Whether other homes can have it.
+    pub(crate) fn offer(&self, draft: &Rev) -> bool {
+        let pushed = self
+            .steps
+            .exchange(self.setup, &Cancel::default(), SHORT, |code, remote| code.publish(remote, [draft]));
+        self.setup.shared.is_some() && matches!(pushed, Ok(Ok(())))
+    }
+
+    /// A remote that fails puts the attempt off, which keeps what it has paid for. A command outside the sandbox
+    /// may have acted, so it is not run again unasked.
+    fn insist(&self, call: impl FnOnce(&Workspace, Remote) -> Exchanged) -> Result<(), Error> {
+        let is_unconfined = matches!(&self.attempt.node().kind, Kind::Run(command) if command.sandbox_off);
+        match self.steps.exchange(self.setup, self.io.cancel(), REMOTE_TIMEOUT, call)? {
+            Err(error @ pawl_code::Error::SharedRemote(_)) if !is_unconfined => {
+                Err(Error::Deferred { until: time(SystemTime::now() + PAUSE), reason: error.to_string() })
+            }
+            result => Ok(result?),
+        }
     }
 }
 

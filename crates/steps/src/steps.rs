@@ -38,7 +38,7 @@ impl Folders {
 }
 
 type Action = Box<dyn Fn(&Context) -> Result<Done, Error> + Send + Sync>;
-/// A repository's folder, and the home that has it if that is another.
+/// A repository's folder, and which placeholder it needs if it is in another home.
 type Location = (PathBuf, Option<String>);
 
 /// Carries out attempts, from any number of threads and runs.
@@ -135,13 +135,13 @@ impl Steps {
 
     /// Carries out an attempt whose code may come from another home, and go on to another.
     fn with_code<'a>(&self, cx: &'a Context<'a>) -> Report {
-        let (given, cancel) = (sharing::given(cx.attempt), cx.io.cancel());
-        if let Err(error) = self.fetch(cx.setup, given.iter().copied(), cancel) {
+        let given = sharing::given(cx.attempt);
+        if let Err(error) = cx.fetch(given.iter().copied()) {
             return Verdict::from(error).into();
         }
         let mut report = dispatch(cx);
         let new = sharing::made(&report.verdict).into_iter().filter(|rev| !given.contains(rev));
-        if let Err(error) = self.publish(cx.setup, new, cancel) {
+        if let Err(error) = cx.publish(new) {
             report.verdict = error.into();
         }
         report
@@ -150,10 +150,14 @@ impl Steps {
     /// The mirror and checkouts of a run's repository.
     pub fn workspace(&self, setup: &Setup) -> Result<Arc<Workspace>, Error> {
         let (root, backend) = (setup.repository().ok_or_else(crate::setup::no_repository)?, setup.backend());
-        let home = self.foreign(setup).map(|shared| shared.home.clone());
+        let home = self.placeholder_key(setup);
         if home.is_none() && !root.is_dir() {
             return Err(Error::configuration(format!("the repository {} is gone", root.display()))
                 .with_hint("Put it back there, and try again. The run's work is kept".to_owned()));
+        }
+        // Each keeps a git process, and a worker meets many repositories.
+        if self.workspaces.lock().len() > OPEN_WORKSPACES {
+            self.close_idle_workspaces();
         }
         let (location, mut open) = ((root.to_owned(), home), self.workspaces.lock());
         let fits = |open: &Workspace| open.backend == backend && open.project == setup.project;
@@ -161,14 +165,14 @@ impl Steps {
             return Ok(workspace.clone());
         }
         let (Folders { cache, state }, project) = (&self.folders, setup.project.clone());
-        let repo = self.stand_in(setup)?.map_or_else(|| Repo::discover(root), Ok)?;
+        let repo = self.placeholder(setup)?.map_or_else(|| Repo::discover(root), Ok)?;
         let workspace = Arc::new(Workspace::open(repo, state, cache, backend, project, Vec::new())?);
-        // Each keeps a git process, and a worker meets many repositories.
-        if open.len() >= OPEN_WORKSPACES {
-            open.retain(|(_, workspace)| Arc::strong_count(workspace) > 1);
-        }
         open.push((location, workspace.clone()));
         Ok(workspace)
+    }
+
+    pub(crate) fn close_idle_workspaces(&self) {
+        self.workspaces.lock().retain(|(_, workspace)| Arc::strong_count(workspace) > 1);
     }
 
     /// The secrets to keep out of all that a run stores, shows or sends.
@@ -177,7 +181,9 @@ impl Steps {
         if let Some((_, secrets)) = known.iter().find(|(roles, _)| *roles == setup.roles) {
             return secrets.clone();
         }
-        let secrets = Arc::new(Secrets::new(setup.roles.secrets(&self.machine), variables()));
+        let passwords = self.sharing.iter().flat_map(|sharing| &sharing.passwords);
+        let suspects = variables().chain(passwords.map(|password| ("PASSWORD".into(), password.clone())));
+        let secrets = Arc::new(Secrets::new(setup.roles.secrets(&self.machine), suspects));
         known.push((setup.roles.clone(), secrets.clone()));
         secrets
     }
@@ -188,6 +194,9 @@ impl Steps {
         self.secrets.lock().retain(|(theirs, secrets)| theirs != roles || secrets.include(&keys));
     }
 }
+
+/// The variables that open pawl's own store and remote. No other program is given them.
+pub const OWN_VARIABLES: [&str; 3] = ["PAWL_KEY", "PAWL_STORE", "PAWL_REMOTE"];
 
 /// This process's variables, less any that is not text.
 pub(crate) fn variables() -> impl Iterator<Item = (String, String)> {

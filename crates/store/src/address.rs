@@ -37,8 +37,10 @@ impl Address {
             return Err(Error::Address("it does not begin with `postgres://`".into()));
         }
         // Part of such a password would be taken for the host, and shown.
-        if url.matches('@').count() > 1 {
-            return Err(Error::Address("it has more than one `@`".into()));
+        if url.matches('@').count() > 1
+            || url.split_once('@').is_some_and(|(start, _)| start.matches('/').count() > 2)
+        {
+            return Err(Error::Address("it has an `@` that does not stand before the host".into()));
         }
         // The client knows neither `sslrootcert` nor the stricter modes.
         let host = url.find('@').unwrap_or(0);
@@ -144,6 +146,7 @@ mod tests {
             "postgres://me:hunter2@localhost:port",
             "postgres://me:hunter2@localhost?colour=red",
             "postgres://me:an@hunter2@localhost",
+            "postgres://localhost/pawl?password=an@hunter2",
             "postgres://me:hunter2@localhost?sslrootcert=/dev/null",
         ] {
             let error = Address::parse(url, None).err().unwrap();

@@ -63,10 +63,10 @@ impl Error {
                  authority add `?sslrootcert=FILE`, and for a server without TLS, `?sslmode=disable`"
                     .into()
             }
-            Self::Newer { .. } => "Upgrade pawl, or set PAWL_HOME to another folder".into(),
+            Self::Newer { .. } => "Upgrade pawl".into(),
             Self::KeyLost(_) | Self::WrongKey(_) => {
                 "Restore the key file, or set PAWL_KEY to the key that the store was made with. Nothing was \
-                 changed. To start afresh, set PAWL_HOME to another folder"
+                 changed. To start afresh, use another PAWL_HOME, or another database"
                     .into()
             }
             Self::MalformedKey(_) => "For a new store, `openssl rand -hex 32` makes one".into(),

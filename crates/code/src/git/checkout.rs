@@ -123,7 +123,8 @@ impl Workspace {
         downloads.extend(prepared.iter().map(|prepared| prepared.slot.cache()));
         let with_pythons = downloads.iter().filter(|downloads| disk::is_real_folder(downloads, PYTHONS));
         jail.read.extend(with_pythons.map(|downloads| downloads.join(PYTHONS)));
-        let sources = python::sources(self.repo.root(), &listing);
+        let sources =
+            self.repo.sources.clone().unwrap_or_else(|| python::sources(self.repo.root(), &listing));
         let placing = Placing { slot: &slot, listing: &listing, sources: &sources, depth: Depth::Linked };
         let placed = placing.place(&shares, &mut jail)?;
         if !placed.iter().any(|share| share.is_virtual_environment()) {

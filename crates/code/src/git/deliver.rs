@@ -15,7 +15,8 @@ use super::objects::Draft;
 use super::{Repo, Workspace};
 use crate::Error;
 
-const REMOTE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+/// How long a push or a fetch may take.
+pub const REMOTE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 /// One commit to deliver.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -208,15 +209,16 @@ impl Repo {
 
     /// Runs one of the user's programs with their logins, but with a deadline and no terminal to ask at.
     pub(super) fn online(&self, argv: &[&str], input: &str, cancel: &Cancel) -> Result<String, Error> {
-        self.online_with(argv, &[], input, cancel)
+        let process =
+            Process { stdin: input.into(), timeout: REMOTE_TIMEOUT, ..Process::new(argv.iter().copied()) };
+        self.online_with(&process, &[], cancel)
     }
 
     /// The same, with more variables.
     pub(super) fn online_with(
         &self,
-        argv: &[&str],
+        process: &Process,
         more: &[(&str, &str)],
-        input: &str,
         cancel: &Cancel,
     ) -> Result<String, Error> {
         let mut jail = Jail::new(Backend::Off, self.root(), env::home_dir().unwrap_or_else(env::temp_dir));
@@ -226,11 +228,10 @@ impl Repo {
         jail.env.extend(variables.filter(|(name, _)| !REPOSITORY_VARIABLES.contains(&name.as_str())));
         let own = [("GIT_TERMINAL_PROMPT", "0"), ("GH_PROMPT_DISABLED", "1")].iter().chain(more);
         jail.env.extend(own.map(|&(name, value)| (name.into(), value.into())));
-        let process =
-            Process { stdin: input.into(), timeout: REMOTE_TIMEOUT, ..Process::new(argv.iter().copied()) };
+        let command = process.argv.iter().take(2).cloned().collect::<Vec<_>>().join(" ");
         let failure =
-            |message: &str| Error::Remote { command: argv[..2].join(" "), message: message.trim().into() };
-        let finished = jail.run(&process, cancel).map_err(|error| match error {
+            |message: &str| Error::Remote { command: command.clone(), message: message.trim().into() };
+        let finished = jail.run(process, cancel).map_err(|error| match error {
             pawl_sandbox::Error::NotFound { program } => failure(&format!("`{program}` is not installed")),
             other => other.into(),
         })?;

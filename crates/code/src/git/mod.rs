@@ -31,12 +31,12 @@ mod work_tree;
 mod workspace;
 
 pub use checkout::{Checkout, Watch};
-pub use deliver::{Delivery, Forward, PullRequest, Task};
+pub use deliver::{Delivery, Forward, PullRequest, REMOTE_TIMEOUT, Task};
 pub use history::{Place, Revision};
 pub use import::Start;
 pub use merge::Merged;
 pub use mirror::Mirror;
 pub use pool::Purpose;
-pub use remote::{Published, Remote};
+pub use remote::{Published, Remote, login_of};
 pub use repo::Repo;
 pub use workspace::Workspace;

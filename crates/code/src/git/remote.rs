@@ -5,19 +5,23 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
-use pawl_evidence::{Oid, Rev, Scope};
-use pawl_sandbox::Cancel;
+use pawl_evidence::{Digest, Oid, Rev, Scope};
+use pawl_sandbox::{Cancel, Process};
+use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
 use super::command::{Git, SETTINGS};
+use super::deliver::REMOTE_TIMEOUT;
 use super::import::{DEPTH, IMPORTS};
+use super::python::{self, Sources};
 use super::{Repo, Workspace, disk};
 use crate::Error;
 use crate::error::At;
 
-/// Carries the remote's URL, which may hold a token and so stays out of the arguments.
-const URL: &str = "PAWL_REMOTE";
+/// Gives git the password of the remote's URL. In the URL, it would show among the arguments of git's helpers.
+const PASSWORD_HELPER: &str = r#"credential.helper=!printf 'password=%s\n' "$PAWL_REMOTE_PASSWORD" #"#;
 const PUSH: &[&str] =
     &["push", "--quiet", "--no-verify", "--no-signed", "--no-follow-tags", "--recurse-submodules=no"];
 
@@ -28,6 +32,21 @@ pub struct Published {
     object_format: String,
     /// What the run started from: its base, and its head.
     start: [Rev; 2],
+    /// The Python packages of the user's folder.
+    sources: Sources,
+}
+
+impl Published {
+    /// Equal for the runs that can share one [placeholder](Repo::placeholder).
+    pub fn layout(&self) -> Digest {
+        Digest::of(format!("{:?}", self.sources))
+    }
+}
+
+/// The `USER` or `USER:PASSWORD` in a URL, as it is written there.
+pub fn login_of(url: &str) -> Option<&str> {
+    let (login, _) = url.split_once("://")?.1.split(char::is_whitespace).next()?.rsplit_once('@')?;
+    Some(login).filter(|login| !login.contains('/'))
 }
 
 /// One run's part of a remote.
@@ -36,16 +55,20 @@ pub struct Remote<'a> {
     pub url: &'a str,
     pub published: &'a Published,
     pub cancel: &'a Cancel,
+    /// How long one push or fetch may take.
+    pub timeout: Duration,
 }
 
 impl Repo {
-    /// An empty repository in `folder`, to stand in for a user's that is on another machine.
-    pub fn stand_in(folder: &Path, published: &Published) -> Result<Self, Error> {
+    /// An empty repository in `folder`, in place of a user's that is on another machine.
+    pub fn placeholder(folder: &Path, published: &Published) -> Result<Self, Error> {
         fs::create_dir_all(folder).at(folder)?;
         let _lock = disk::Lock::take(&folder.with_extension("lock"))?;
         let format = format!("--object-format={}", published.object_format);
         Git::as_user(folder).args(["init", "--quiet", "--template=", &format]).run()?;
-        Self::discover(folder)
+        let mut repo = Self::discover(folder)?;
+        repo.sources = Some(published.sources.clone());
+        Ok(repo)
     }
 }
 
@@ -76,12 +99,15 @@ impl Workspace {
         cancel: &Cancel,
     ) -> Result<Published, Error> {
         let start = [scope.base.clone(), scope.head.clone()];
-        let published = Published { label, object_format: self.repo.object_format.clone(), start };
+        let sources = python::sources(self.repo.root(), &*self.mirror.listing(&scope.head.tree)?);
+        let published = Published { label, object_format: self.repo.object_format.clone(), start, sources };
         // Only the user's repository has the whole history, and only the mirror has uncommitted work.
         let objects = self.mirror.objects().to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
         let alternates = ("GIT_ALTERNATE_OBJECT_DIRECTORIES", &*format!("\"{objects}\""));
-        let remote = Remote { url, published: &published, cancel };
+        let remote = Remote { url, published: &published, cancel, timeout: REMOTE_TIMEOUT };
         self.exchange(remote, alternates, PUSH, remote.refspecs(&published.start))?;
+        // Later calls lack that repository's own settings, and it is best to learn now that they fail.
+        self.publish(remote, &published.start)?;
         Ok(published)
     }
 
@@ -93,7 +119,12 @@ impl Workspace {
     /// Deletes all of the run's refs from the remote.
     pub fn withdraw(&self, remote: Remote) -> Result<(), Error> {
         let all = format!("refs/pawl/{}/*", remote.published.label);
-        self.exchange_from_mirror(remote, &[PUSH, &["--prune"]].concat(), vec![format!("{all}:{all}")])
+        match self.exchange_from_mirror(remote, &[PUSH, &["--prune"]].concat(), vec![format!("{all}:{all}")])
+        {
+            // The remote is empty.
+            Err(Error::SharedRemote(message)) if message.starts_with("No refs in common") => Ok(()),
+            other => other,
+        }
     }
 
     /// Fetches the run's start and these commits, as far as the mirror lacks them.
@@ -139,19 +170,26 @@ impl Workspace {
             return Ok(());
         }
         // One pack appears whole or not at all, so a commit that is here has all its files.
-        let settings = SETTINGS.iter().chain(&["fetch.unpackLimit=1", "protocol.version=2"]);
-        let url = format!("--config-env=remote.pawl-shared.url={URL}");
-        let argv = ["git", &url].into_iter().chain(settings.flat_map(|setting| ["-c", setting]));
-        let argv = argv
-            .chain(verb.iter().copied())
-            .chain(["pawl-shared"])
-            .chain(refspecs.iter().map(String::as_str));
-        match self.repo.online_with(
-            &argv.collect::<Vec<_>>(),
-            &[variable, (URL, remote.url)],
-            "",
-            remote.cancel,
-        ) {
+        let mut settings = [SETTINGS, &["fetch.unpackLimit=1", "protocol.version=2"]].concat();
+        let mut argv = vec!["git", "--config-env=remote.pawl-shared.url=PAWL_REMOTE"];
+        let login = login_of(remote.url).filter(|_| remote.url.starts_with("http"));
+        let url = login.map_or(remote.url.into(), |login| remote.url.replacen(&format!("{login}@"), "", 1));
+        let (user, password) =
+            login.map(|login| login.split_once(':').unwrap_or((login, ""))).unwrap_or_default();
+        let [user, password] = [user, password].map(|part| percent_decode_str(part).decode_utf8_lossy());
+        if login.is_some() {
+            argv.push("--config-env=credential.username=PAWL_REMOTE_USER");
+            // An empty helper sets the user's own aside. They are asked first where the URL has no password.
+            settings.extend(
+                (!password.is_empty()).then_some("credential.helper=").into_iter().chain([PASSWORD_HELPER]),
+            );
+        }
+        argv.extend(settings.iter().flat_map(|setting| ["-c", setting]));
+        argv.extend(verb.iter().copied().chain(["pawl-shared"]).chain(refspecs.iter().map(String::as_str)));
+        let login = [("PAWL_REMOTE_USER", &*user), ("PAWL_REMOTE_PASSWORD", &*password)];
+        let variables = [&[variable, ("PAWL_REMOTE", &url), ("LC_ALL", "C")], &login[..]].concat();
+        let process = Process { timeout: remote.timeout, ..Process::new(argv) };
+        match self.repo.online_with(&process, &variables, remote.cancel) {
             Err(Error::Remote { message, .. }) => Err(Error::SharedRemote(message)),
             other => other.map(drop),
         }

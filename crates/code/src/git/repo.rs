@@ -8,6 +8,7 @@ use pawl_evidence::{Digest, Oid, Rev};
 use serde::{Deserialize, Serialize};
 
 use super::command::{Git, records, text};
+use super::python::Sources;
 use crate::Error;
 
 /// The first version whose `merge-tree` merges.
@@ -21,6 +22,9 @@ pub struct Repo {
     pub(super) git_dir: PathBuf,
     /// `sha1` or `sha256`.
     pub(super) object_format: String,
+    /// For a placeholder, the Python packages that the real folder has.
+    #[serde(skip)]
+    pub(super) sources: Option<Sources>,
 }
 
 /// How the working folder differs from `HEAD`. A folder with nothing tracked in it is one entry, ending in `/`.
@@ -41,9 +45,12 @@ impl Repo {
         let path = |bytes| PathBuf::from(OsStr::from_bytes(bytes));
         let complaint = text(&output.stderr);
         match output.stdout.trim_ascii_end().split(|byte| *byte == b'\n').collect::<Vec<_>>()[..] {
-            [root, git_dir, format] if output.status.success() => {
-                Ok(Self { root: path(root), git_dir: path(git_dir), object_format: text(format) })
-            }
+            [root, git_dir, format] if output.status.success() => Ok(Self {
+                root: path(root),
+                git_dir: path(git_dir),
+                object_format: text(format),
+                sources: None,
+            }),
             _ if complaint.contains("not a git repository") || complaint.contains("in a work tree") => {
                 Err(Error::NoRepository(folder.into()))
             }

@@ -193,7 +193,8 @@ impl Scheduler {
         let Known { dirty, seen, is_holding_back, .. } = &self.known;
         let is_quiet = |(sequence, swept): (u64, Time)| {
             now.0.abs_diff(swept.0) < self.terms.sweep()
-                && store.read(|tx| tx.last_sequence()) == Ok(sequence)
+                // A worker that is full could take nothing, and learns of a pause or a cancel at its next sweep.
+                && (self.spare() == Some(0) || store.read(|tx| tx.last_sequence()) == Ok(sequence))
         };
         *is_holding_back || !dirty.is_empty() || !self.results.is_empty() || !seen.is_some_and(is_quiet)
     }

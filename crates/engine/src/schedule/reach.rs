@@ -75,8 +75,8 @@ impl Reach<'_> {
             (Some(_), Some(name)) if !self.terms.actions.contains(name) => false,
             _ if is_bound(pins, node) => self.drives || !self.is_driven_at_home,
             _ if self.room.is_some() => true,
-            // The workers may be of a program that lacks the action.
-            _ => self.drives && (custom.is_some() || !self.has_workers),
+            // The driver and the workers may be of a program that lacks the action.
+            _ => custom.is_some() || (self.drives && !self.has_workers),
         };
         if !may || self.room == Some(0) {
             return Err(QueueReason::Worker);

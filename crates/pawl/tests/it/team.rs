@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Stdio};
 
 use pawl_testkit::{Client, Mock, Postgres, files_holding, need};
@@ -129,8 +130,7 @@ impl Drop for Team {
             let _ = (worker.kill(), worker.wait());
             if std::thread::panicking() {
                 let log = fs::read_to_string(self.world.path(&format!("{home}.log"))).unwrap_or_default();
-                std::io::Write::write_all(&mut std::io::stderr(), format!("{home}:\n{log}").as_bytes())
-                    .unwrap();
+                std::io::stderr().write_all(format!("{home}:\n{log}").as_bytes()).unwrap();
             }
         }
     }
@@ -303,6 +303,79 @@ fn a_stopped_worker_leaves_its_draft_to_another_and_no_secret_reaches_the_remote
     assert_eq!((&team.show()["end"], &homes[..]), (&json!("accepted"), &[json!("one"), json!("two")][..]));
     let pushed = team.world.git(&["-C", team.config["remote"].as_str().unwrap(), "log", "--all", "--patch"]);
     assert!(pushed.contains("+half") && !pushed.contains(secret), "{pushed}");
+}
+
+#[test]
+fn a_remote_that_is_away_costs_no_answer_and_a_refused_draft_leaks_no_secret() {
+    let (secret, files) =
+        ("made-up-0123456789abcdef", [("pyproject.toml", ""), ("src/calc/__init__.py", "")]);
+    let mut team = need!(Team::new(World::repository(&files), json!({})));
+    team.world.set("A_TOKEN", secret);
+    let workflow = "
+name: work
+start: write
+nodes:
+  write:
+    agent: Write.
+    writes: [code]
+    output: {n: integer}
+    require: [{id: two, rule: Say two., check: output.n == 2}]
+    next: imports
+  imports: {run: 'test -f $PYTHONPATH/calc/__init__.py', next: {passed: end.accepted, failed: end.rejected}}";
+    team.world.write("../work.yaml", workflow);
+    let agent = format!(
+        r#"cat >/dev/null; if [ -e first ]; then echo '{}'; else echo 1 > first; echo "$LEAK" > leak; echo '{}'; fi"#,
+        json!({"decision": "done", "output": {"n": 2}}),
+        json!({"decision": "done", "output": {"n": 1}}),
+    );
+    team.config["models"] =
+        json!({"default": {"command": ["sh", "-c", agent], "env": {"LEAK": "${A_TOKEN}"}}});
+    team.hire("worker", "1");
+    team.settle("pawl");
+    // It takes the start of a run, and then nothing until it is mended.
+    let hook =
+        team.world.write("../remote.git/hooks/pre-receive", "#!/bin/sh\nmkdir begun || test -e mended\n");
+    fs::set_permissions(hook, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    team.world.pawl(&["run", "../work.yaml", "--detach"]).exits(0);
+    eventually("the run says why it waits", || {
+        team.show()["queued"].to_string().contains("pre-receive hook")
+    });
+    team.world.write("../remote.git/mended", "");
+    eventually("the run has ended", || team.show()["status"] != "running");
+
+    let view = team.show();
+    assert_eq!((&view["end"], &view["usage"]["calls"]), (&json!("accepted"), &json!(3)), "{view}");
+    let pushed = team.world.git(&["-C", team.config["remote"].as_str().unwrap(), "log", "--all", "--patch"]);
+    assert!(pushed.contains("b/first") && !pushed.contains(secret), "{pushed}");
+    Ran::from(&mut team.at("colleague", &["fork", view["id"].as_str().unwrap()]))
+        .exits(2)
+        .says("started on pawl");
+}
+
+#[test]
+fn a_password_in_a_url_reaches_its_server_and_no_message() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let remote = format!("http://me:hunter%402@{}/runs.git", listener.local_addr().unwrap());
+    let mut team = need!(Team::new(project(), json!({})));
+    let server = std::thread::spawn(move || {
+        listener.incoming().flatten().find_map(|mut stream| {
+            let head =
+                BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+            let login = head.filter(|line| line.starts_with("Authorization")).last();
+            let refusal = "HTTP/1.1 401 No\r\nWWW-Authenticate: Basic realm=r\r\nConnection: close\r\n\r\n";
+            stream.write_all(refusal.as_bytes()).unwrap();
+            login
+        })
+    });
+    team.world.set("PAWL_REMOTE", &remote);
+    team.world
+        .write("../work.yaml", "{name: work, start: work, nodes: {work: {run: 'true', next: end.accepted}}}");
+    let refused = team.world.pawl(&["run", "../work.yaml"]).exits(2).says("Authentication failed").all();
+    // "me:hunter@2"
+    assert_eq!(server.join().unwrap().unwrap(), "Authorization: Basic bWU6aHVudGVyQDI=");
+    team.world.write("../pawl/config.yaml", &format!("remot: {remote}\n"));
+    let misspelt = team.world.pawl(&["runs"]).exits(2).says("remot: http://***@").all();
+    assert!(!(refused + &misspelt).contains("hunter"));
 }
 
 #[test]

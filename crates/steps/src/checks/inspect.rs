@@ -217,7 +217,9 @@ impl Bench<'_> {
         self.io.progress(&format!("{command} outside the sandbox"));
         let (repo, reports) = (&self.workspace.repo, pawl_sandbox::Scratch::new().map_err(Error::internal)?);
         let mut jail = Jail { network: true, ..Jail::new(Backend::Off, repo.root(), reports.path()) };
-        jail.env.extend(variables().filter(|(name, _)| name != "PWD" && name != "PAWL_KEY"));
+        jail.env.extend(
+            variables().filter(|(name, _)| name != "PWD" && !crate::OWN_VARIABLES.contains(&name.as_str())),
+        );
         jail.env.insert("PYTHONDONTWRITEBYTECODE".into(), "1".into());
         // Or `npx` would download a program that is not installed, and run it unconfined.
         jail.env.insert("npm_config_yes".into(), "false".into());

@@ -6,7 +6,6 @@
 use pawl_code::Purpose;
 use pawl_core::Artifact;
 use pawl_evidence::{Digest, Rev};
-use pawl_sandbox::Cancel;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -22,6 +21,8 @@ struct Held {
     /// An agent's files, finished or not.
     draft: Option<Rev>,
     answer: Option<Bought>,
+    /// Whether the draft is on a shared remote.
+    is_pushed: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -53,7 +54,7 @@ impl<'a> Carry<'a> {
                 left
             }
         };
-        held.draft.iter().for_each(|draft| cx.steps.look_for(cx.setup, draft, cx.io.cancel()));
+        cx.fetch(held.draft.iter().filter(|_| held.is_pushed))?;
         // Code that this mirror lacks has to be written again, which is no fault.
         if let (Some(code), Some(draft)) = (code, &held.draft)
             && code.workspace.mirror.files(draft).is_err()
@@ -79,22 +80,21 @@ impl<'a> Carry<'a> {
             answered: answered.clone(),
             artifacts: self.job.cx.io.artifacts(),
         };
-        self.keep(Held { draft: answered.work.clone(), answer: Some(bought) })
+        self.keep(answered.work.clone(), Some(bought))
     }
 
     /// A checkout whose files outlive a crash, with those that an earlier try left.
     pub(super) fn desk<'c>(&mut self, code: &'c Code) -> Result<Desk<'c>, Error> {
         let Context { attempt, io, .. } = self.job.cx;
-        let label = self.job.cx.label();
         // Files that cannot be salvaged cost the agent its draft, which is no reason to stop it.
         if attempt.resumes.is_some()
-            && let Ok(Some(salvaged)) = code.workspace.salvage(&label, &code.message())
+            && let Ok(Some(salvaged)) = code.workspace.salvage(&self.label(), &code.message())
         {
-            self.keep(Held { draft: Some(salvaged), answer: None })?;
+            self.keep(Some(salvaged), None)?;
         }
         let draft = self.held.draft.as_ref().unwrap_or(code.draft());
         let mut checkout = code.workspace.checkout(draft, Purpose::Agent, io)?;
-        checkout.hold(&label)?;
+        checkout.hold(&self.label())?;
         Ok(Desk::Checkout(Box::new(checkout)))
     }
 
@@ -109,30 +109,31 @@ impl<'a> Carry<'a> {
             Err(Error::Refused(refusal)) => refusal.draft,
             other => Some(other?),
         };
-        self.keep(Held { draft, answer: None })
+        self.keep(draft, None)
     }
 
     /// Leaves it all to the attempt that follows this one's fault.
     pub(super) fn hand_on(&self) -> Result<(), Error> {
         let cx = self.job.cx;
         match &self.held {
-            Held { draft: None, answer: None } => Ok(()),
+            Held { draft: None, answer: None, .. } => Ok(()),
             held => cx.io.keep(Shelf::Cache, &bequest(self.job, cx.attempt.turn + 1), held),
         }
     }
 
-    fn keep(&mut self, mut held: Held) -> Result<(), Error> {
+    /// Names the files that grow from the present draft, so that those of an older one never take its place.
+    fn label(&self) -> String {
+        let draft = self.held.draft.as_ref().map(|draft| draft.tree.as_str());
+        format!("{} {}", self.job.cx.label(), draft.unwrap_or_default())
+    }
+
+    fn keep(&mut self, work: Option<Rev>, answer: Option<Bought>) -> Result<(), Error> {
         let Job { cx, code, .. } = self.job;
-        if let (Some(code), Some(draft)) = (code, &held.draft) {
-            let clean = code.scrub(draft)?;
-            if clean != *draft {
-                // The gate would refuse that answer.
-                held = Held { draft: Some(clean), answer: None };
-            }
-        }
-        // An attempt that has been told to stop must still leave its draft.
-        cx.steps.publish(cx.setup, &held.draft, &Cancel::default())?;
-        self.held = held;
+        let draft = code.as_ref().zip(work.as_ref()).map(|(code, work)| code.scrub(work)).transpose()?;
+        // The gate would refuse an answer whose work had to be scrubbed.
+        let (answer, is_pushed) =
+            (answer.filter(|_| draft == work), draft.as_ref().is_some_and(|draft| cx.offer(draft)));
+        self.held = Held { draft, answer, is_pushed };
         cx.io.keep(Shelf::Memo, MEMO, &self.held)
     }
 }

@@ -55,7 +55,7 @@ pub(super) fn recall(job: &Job, key: &str) -> Result<Option<Answered>, Error> {
     }
     let Some(mut answered) = cx.io.kept::<Answered>(Shelf::Journal, key)? else { return Ok(None) };
     if let (Some(code), Some(work)) = (code, &answered.work) {
-        cx.steps.look_for(cx.setup, work, cx.io.cancel());
+        cx.look_for(work);
         // The edits may be in another repository's mirror, or have been collected since.
         let Ok(work) = code.redo(work) else { return Ok(None) };
         answered.work = Some(work);

@@ -62,7 +62,7 @@ fn key(cx: &Context, spec: &Spec) -> String {
     format!("limit/{}", pawl_evidence::Digest::of(spec.account(&cx.steps.machine)))
 }
 
-fn time(at: SystemTime) -> Time {
+pub(crate) fn time(at: SystemTime) -> Time {
     Time(at.duration_since(UNIX_EPOCH).unwrap_or(Duration::ZERO).as_millis().try_into().unwrap_or(u64::MAX))
 }
 

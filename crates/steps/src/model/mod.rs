@@ -23,6 +23,7 @@ use serde_json::{Value, json};
 pub use self::caller::spent_memo;
 use self::caller::{Caller, Question};
 use self::carry::Carry;
+pub(crate) use self::limit::time;
 use self::material::Material;
 use crate::change::{Code, Passed};
 use crate::desk::Desk;
@@ -262,7 +263,13 @@ impl<'a> Job<'a> {
             }
             broken => {
                 let answer = json!({"decision": done.outcome, "output": done.output});
-                Err(Error::refused(Cause::Check, format!("{broken}\nThe answer was: {answer}"), draft))
+                let draft =
+                    self.code.as_ref().zip(draft).map(|(code, draft)| code.scrub(draft)).transpose()?;
+                Err(Error::refused(
+                    Cause::Check,
+                    format!("{broken}\nThe answer was: {answer}"),
+                    draft.as_ref(),
+                ))
             }
         }
     }

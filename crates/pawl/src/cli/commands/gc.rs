@@ -42,7 +42,6 @@ impl Args {
             return Err(Failure::usage(format!("run {} is kept: {}", spared.run, spared.reason)).hints(hint));
         }
         out.json(&collected);
-        collected.warnings.iter().for_each(|warning| out.warn(caution("warning") + ": " + warning.as_str()));
         let runs = count(collected.runs.len(), "run");
         let gone = [
             (!collected.runs.is_empty()).then(|| runs.clone()),
