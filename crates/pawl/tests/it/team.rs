@@ -324,7 +324,7 @@ nodes:
   imports: {run: 'test -f $PYTHONPATH/calc/__init__.py', next: {passed: end.accepted, failed: end.rejected}}";
     team.world.write("../work.yaml", workflow);
     let agent = format!(
-        r#"cat >/dev/null; if [ -e first ]; then echo '{}'; else echo 1 > first; echo "$LEAK" > leak; echo '{}'; fi"#,
+        r#"cat >/dev/null; if [ -e first ]; then echo 2 > second; echo '{}'; else echo 1 > first; echo "$LEAK" > leak; echo '{}'; fi"#,
         json!({"decision": "done", "output": {"n": 2}}),
         json!({"decision": "done", "output": {"n": 1}}),
     );
@@ -332,9 +332,9 @@ nodes:
         json!({"default": {"command": ["sh", "-c", agent], "env": {"LEAK": "${A_TOKEN}"}}});
     team.hire("worker", "1");
     team.settle("pawl");
-    // It takes the start of a run, and then nothing until it is mended.
-    let hook =
-        team.world.write("../remote.git/hooks/pre-receive", "#!/bin/sh\nmkdir begun || test -e mended\n");
+    // It refuses the second answer's work until it is mended.
+    let hook = "#!/bin/sh\nread old new ref\n! git cat-file -e $new:second 2>/dev/null || test -e mended\n";
+    let hook = team.world.write("../remote.git/hooks/pre-receive", hook);
     fs::set_permissions(hook, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     team.world.pawl(&["run", "../work.yaml", "--detach"]).exits(0);
     eventually("the run says why it waits", || {
@@ -344,7 +344,8 @@ nodes:
     eventually("the run has ended", || team.show()["status"] != "running");
 
     let view = team.show();
-    assert_eq!((&view["end"], &view["usage"]["calls"]), (&json!("accepted"), &json!(3)), "{view}");
+    assert_eq!((&view["end"], &view["usage"]["calls"]), (&json!("accepted"), &json!(2)), "{view}");
+    team.world.pawl(&["log", "last"]).says("it breaks `two`");
     let pushed = team.world.git(&["-C", team.config["remote"].as_str().unwrap(), "log", "--all", "--patch"]);
     assert!(pushed.contains("b/first") && !pushed.contains(secret), "{pushed}");
     Ran::from(&mut team.at("colleague", &["fork", view["id"].as_str().unwrap()]))
