@@ -117,6 +117,43 @@ impl Type {
         }
     }
 
+    /// The type of the values that a JSON Schema allows. What has none, such as a map, is `any`.
+    pub fn of_schema(json: &Value) -> Self {
+        let either = |shapes: &mut dyn Iterator<Item = Self>| {
+            shapes.reduce(|a, b| a.unify(&b).unwrap_or_default()).unwrap_or_default()
+        };
+        if let Some(values) = json["enum"].as_array() {
+            return either(&mut values.iter().map(Self::of));
+        } else if let Some(value) = json.get("const") {
+            return Self::of(value);
+        } else if let Some(parts) = json["anyOf"].as_array().filter(|_| json.get("type").is_none()) {
+            return either(&mut parts.iter().map(Self::of_schema));
+        } else if let Some(parts) = json["oneOf"].as_array() {
+            // An object with the fields of them all would fit none.
+            let merged = either(&mut parts.iter().map(Self::of_schema));
+            return if matches!(merged, Self::Object(_)) { Self::Any } else { merged };
+        }
+        let field = |(name, field): (&String, &Value)| {
+            let is_required =
+                json["required"].as_array().is_some_and(|names| names.iter().any(|other| other == name));
+            (
+                name.clone(),
+                if is_required { Self::of_schema(field) } else { Self::of_schema(field).nullable() },
+            )
+        };
+        let kinds = json["type"].as_array().map_or(std::slice::from_ref(&json["type"]), Vec::as_slice);
+        either(&mut kinds.iter().map(|kind| match (kind.as_str(), &json["properties"]) {
+            (Some("string"), _) => Self::String,
+            (Some("integer"), _) => Self::Integer,
+            (Some("number"), _) => Self::Number,
+            (Some("boolean"), _) => Self::Boolean,
+            (Some("null"), _) => Self::Null,
+            (Some("array"), _) => Self::of_schema(&json["items"]).list(),
+            (Some("object"), Value::Object(fields)) => Self::object(fields.iter().map(field)),
+            _ => Self::Any,
+        }))
+    }
+
     /// The narrowest type that covers both, unless they have nothing in common.
     pub(crate) fn unify(&self, other: &Self) -> Option<Self> {
         Some(match (self, other) {

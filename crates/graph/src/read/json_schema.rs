@@ -35,7 +35,7 @@ impl Reader<'_, '_> {
     pub(super) fn json_schema(&mut self, tree: &Tree) -> Schema {
         let mut writer = Writer { reader: self, root: tree, parts: 0 };
         let schema = writer.schema(tree, 0).map(|json| {
-            let shape = shape(&json);
+            let shape = Type::of_schema(&json);
             Schema::new(json, shape)
         });
         match schema.as_ref().map(Schema::validator) {
@@ -148,35 +148,4 @@ impl Writer<'_, '_, '_> {
             )
         })
     }
-}
-
-/// The type that expressions see: a property that is not required may be null.
-fn shape(json: &Value) -> Type {
-    let either = |shapes: &mut dyn Iterator<Item = Type>| {
-        shapes.reduce(|a, b| a.unify(&b).unwrap_or_default()).unwrap_or_default()
-    };
-    if let Some(values) = json["enum"].as_array() {
-        return either(&mut values.iter().map(Type::of));
-    } else if let Some(value) = json.get("const") {
-        return Type::of(value);
-    } else if let Some(parts) = json["anyOf"].as_array().filter(|_| json.get("type").is_none()) {
-        return either(&mut parts.iter().map(shape));
-    }
-    let kinds = json["type"].as_array().map_or(std::slice::from_ref(&json["type"]), Vec::as_slice);
-    either(&mut kinds.iter().map(|kind| match kind.as_str() {
-        Some("string") => Type::String,
-        Some("integer") => Type::Integer,
-        Some("number") => Type::Number,
-        Some("boolean") => Type::Boolean,
-        Some("null") => Type::Null,
-        Some("array") => shape(&json["items"]).list(),
-        Some("object") => {
-            Type::object(json["properties"].as_object().into_iter().flatten().map(|(name, field)| {
-                let required =
-                    json["required"].as_array().is_some_and(|names| names.iter().any(|other| other == name));
-                (name, if required { shape(field) } else { shape(field).nullable() })
-            }))
-        }
-        _ => Type::Any,
-    }))
 }
