@@ -85,7 +85,9 @@ impl Run {
             let why = format!("`{}` is not one of this node's outcomes", done.outcome);
             report.verdict = Verdict::Fault(Fault::new(FaultKind::Schema, why));
         }
-        if is_unconfined(slot) && (report.verdict == Verdict::Stopped || report.verdict.is_interruption()) {
+        if slot.node().is_unconfined()
+            && (report.verdict == Verdict::Stopped || report.verdict.is_interruption())
+        {
             let why = "it was cut short outside the sandbox, so it may have acted; look before you `retry`";
             report.verdict = Verdict::Fault(Fault::new(FaultKind::Interrupted, why));
         }
@@ -230,7 +232,7 @@ impl Run {
                     let pause = FIRST_BACK_OFF_MS.saturating_mul(2_u64.saturating_pow(number - 1));
                     Then::Retry { after: Time(now.0 + pause.min(MAX_BACK_OFF_MS)) }
                 }
-                FaultKind::Interrupted if is_unconfined(slot) => Then::Block,
+                FaultKind::Interrupted if slot.node().is_unconfined() => Then::Block,
                 FaultKind::Interrupted if slot.tries.interruptions < MAX_INTERRUPTIONS => {
                     Then::Resume { after: now }
                 }
@@ -238,8 +240,4 @@ impl Run {
             },
         }
     }
-}
-
-fn is_unconfined(slot: &Slot) -> bool {
-    matches!(&slot.node().kind, Kind::Run(command) if command.sandbox_off)
 }

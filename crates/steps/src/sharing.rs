@@ -6,7 +6,6 @@ use std::time::{Duration, SystemTime};
 use pawl_code::{Published, REMOTE_TIMEOUT, Remote, Repo, Workspace};
 use pawl_core::{Attempt, Verdict};
 use pawl_evidence::{Digest, Rev, Scope};
-use pawl_graph::Kind;
 use pawl_sandbox::{Backend, Cancel};
 use serde::{Deserialize, Serialize};
 
@@ -171,9 +170,8 @@ impl Context<'_> {
     /// A remote that fails puts the attempt off, which keeps what it has paid for. A command outside the sandbox
     /// may have acted, so it is not run again unasked.
     fn insist(&self, call: impl FnOnce(&Workspace, Remote) -> Exchanged) -> Result<(), Error> {
-        let is_unconfined = matches!(&self.attempt.node().kind, Kind::Run(command) if command.sandbox_off);
         match self.steps.exchange(self.setup, self.io.cancel(), REMOTE_TIMEOUT, call)? {
-            Err(error @ pawl_code::Error::SharedRemote(_)) if !is_unconfined => {
+            Err(error @ pawl_code::Error::SharedRemote(_)) if !self.attempt.node().is_unconfined() => {
                 Err(Error::Deferred { until: time(SystemTime::now() + PAUSE), reason: error.to_string() })
             }
             result => Ok(result?),

@@ -42,12 +42,7 @@ pub(crate) fn home_of(owner: &str) -> Option<&str> {
 
 /// Whether only the home that started the run can carry this node out.
 pub(crate) fn is_bound(pins: &Pins, node: &Node) -> bool {
-    pins.stays
-        || match &node.kind {
-            Kind::Do(does) => does.action == Action::Apply,
-            Kind::Run(command) => command.sandbox_off,
-            Kind::Model(_) | Kind::Gate(_) | Kind::Switch(_) | Kind::Use(_) => false,
-        }
+    pins.stays || node.action() == Some(&Action::Apply) || node.is_unconfined()
 }
 
 /// Where one process stands to one run, in one turn.

@@ -47,6 +47,11 @@ pub struct Node {
 }
 
 impl Node {
+    /// Whether it is a command that runs outside the sandbox, and so may act on the user's machine.
+    pub fn is_unconfined(&self) -> bool {
+        matches!(&self.kind, Kind::Run(command) if command.sandbox_off)
+    }
+
     /// Every route with its outcome, and last the fault's, which has none.
     pub fn exits(&self) -> impl Iterator<Item = (Option<&str>, &Route)> {
         let outcomes = self.outcomes.iter().map(|outcome| Some(outcome.as_str()));
