@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use pawl_evidence::Scope;
 use pawl_graph::{Budget, End};
@@ -16,6 +17,12 @@ use crate::{AttemptId, Done, Fault, Path, Report};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Time(pub u64);
+
+impl From<SystemTime> for Time {
+    fn from(at: SystemTime) -> Self {
+        Self(at.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis().try_into().unwrap_or(u64::MAX))
+    }
+}
 
 /// Numbers a run's waits, so that an answer names the question that it was shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use pawl_graph::{Node, Workflow};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +33,16 @@ impl Path {
         // An item's id may hold `/` or `[`, but never `]`.
         let between_ids = self.0.split(']').filter_map(|piece| piece.split('[').next());
         between_ids.flat_map(|names| names.split('/')).filter(|name| !name.is_empty())
+    }
+
+    /// The node that it leads to from `root`, through the workflows that `use` names.
+    pub fn node_in<'a>(&self, root: &'a Workflow) -> Option<&'a Node> {
+        let mut found: Option<&Node> = None;
+        for name in self.nodes() {
+            let inside = found.map_or(Some(root), |outer| outer.used().map(|used| &**used))?;
+            found = Some(&inside[inside.find(name)?]);
+        }
+        found
     }
 
     /// Whether this is `other`, or lies inside it.

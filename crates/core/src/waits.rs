@@ -47,23 +47,10 @@ impl<'a> Remedy<'a> {
 
 /// Refuses an answer in advance that no gate of `workflow` could take. `gate` is a name or a path.
 pub fn check_advance(workflow: &Workflow, gate: &str, answer: &str) -> Result<(), Rejected> {
-    let (mut seen, mut todo, mut gates) = (Vec::new(), vec![workflow], Vec::new());
-    while let Some(workflow) = todo.pop() {
-        for node in &workflow.nodes {
-            match &node.kind {
-                Kind::Gate(_) => gates.push(node),
-                Kind::Use(used) if !seen.contains(&Arc::as_ptr(&used.workflow)) => {
-                    seen.push(Arc::as_ptr(&used.workflow));
-                    todo.push(&used.workflow);
-                }
-                _ => {}
-            }
-        }
-    }
-    let path = Path::from(gate);
-    let is_meant = |node: &&&Node| {
-        node.name == gate || node_at(workflow, &path).is_some_and(|at| std::ptr::eq(at, **node))
-    };
+    let nodes = workflow.all_nodes().into_iter().map(|(_, node)| node);
+    let gates: Vec<_> = nodes.filter(|node| matches!(node.kind, Kind::Gate(_))).collect();
+    let at_path = Path::from(gate).node_in(workflow);
+    let is_meant = |node: &&&Node| node.name == gate || at_path.is_some_and(|at| std::ptr::eq(at, **node));
     let named = gates.iter().filter(is_meant);
     let offered: Vec<_> = named.flat_map(|node| node.outcomes.clone()).collect();
     if offered.is_empty() {
@@ -75,17 +62,6 @@ pub fn check_advance(workflow: &Workflow, gate: &str, answer: &str) -> Result<()
         .any(|offer| offer == answer)
         .then_some(())
         .ok_or(Rejected::NotOffered { answer: answer.into(), offered })
-}
-
-/// The node that a path leads to, through the workflows that `use` names.
-fn node_at<'a>(workflow: &'a Workflow, path: &Path) -> Option<&'a Node> {
-    let (mut inside, mut found) = (Some(workflow), None);
-    for name in path.nodes() {
-        let node = &inside?[inside?.find(name)?];
-        inside = if let Kind::Use(used) = &node.kind { Some(&used.workflow) } else { None };
-        found = Some(node);
-    }
-    found
 }
 
 impl Run {

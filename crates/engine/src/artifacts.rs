@@ -7,7 +7,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use pawl_core::{Artifact, Event, Path, Report, Run, Time, Usage, Verdict, WaitKind, What};
-use pawl_graph::{Kind, NodeId, Workflow};
+use pawl_graph::{Kind, Node, NodeId, Workflow};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
@@ -57,18 +57,18 @@ impl Engine {
     /// Every version of every result of a run, oldest first.
     pub fn artifacts(&self, run: &str) -> Result<Vec<ArtifactView>> {
         self.inner.store.read(|tx| {
-            let (row, library) = (self.row(tx, run)?, &self.inner.library);
-            let kept = library
+            let (row, loader) = (self.row(tx, run)?, &self.inner.loader);
+            let kept = loader
                 .replay
                 .lock()
                 .take_if(|kept| (kept.loaded.row.key, &kept.loaded.row.id) == (row.key, &row.id));
             let Replay { mut loaded, mut versions } = match kept {
                 Some(kept) => kept,
-                None => Replay { loaded: Loaded::at_start(tx, row, library)?, versions: Versions::default() },
+                None => Replay { loaded: Loaded::at_start(tx, row, loader)?, versions: Versions::default() },
             };
             loaded.catch_up(tx, |run, event| versions.note(run, event))?;
             let all = versions.all.clone();
-            *library.replay.lock() = Some(Replay { loaded, versions });
+            *loader.replay.lock() = Some(Replay { loaded, versions });
             Ok(all)
         })
     }
@@ -189,10 +189,7 @@ impl Versions {
     fn given(&self, run: &Run, path: &Path) -> (Vec<usize>, u32) {
         let (around, prefix) = around(path);
         let mut given = Vec::new();
-        let workflow = match run.definition(&around).map(|node| &node.kind) {
-            Some(Kind::Use(used)) => &used.workflow,
-            _ => run.workflow(),
-        };
+        let workflow = run.definition(&around).and_then(Node::used).unwrap_or(run.workflow());
         let node = prefix.and(workflow.find(path.node()));
         for id in node.map(|id| earlier(workflow, id)).unwrap_or_default() {
             let sibling = Path::from(format!("{}{}", prefix.unwrap_or_default(), workflow[id].name).as_str());

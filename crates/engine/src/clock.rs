@@ -1,6 +1,6 @@
 //! The wall clock.
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
@@ -8,8 +8,7 @@ use pawl_core::Time;
 
 /// The present.
 pub fn now() -> Time {
-    let since = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-    Time(since.as_millis().try_into().unwrap_or(u64::MAX))
+    SystemTime::now().into()
 }
 
 /// A time on the user's clock, with the date unless it is today.

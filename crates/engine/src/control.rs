@@ -151,7 +151,7 @@ impl Engine {
         limits::check("the text", &text.into()).map_err(|cause| Error::usage(cause, "Say less"))?;
         let text = self.steps().secrets(&*pins.setup(&self.inner.store, &id)?).redact(text).to_string();
         self.inner.store.write(|tx| {
-            let loaded = self.inner.library.borrow(tx, &id)?;
+            let loaded = self.inner.loader.borrow(tx, &id)?;
             let is_agent = |path| loaded.run.definition(path).is_some_and(Node::is_agent);
             let agents: Vec<_> = loaded.run.running().filter(|running| is_agent(&running.path)).collect();
             let [agent] = named(&agents, node, |running| &running.path)[..] else {

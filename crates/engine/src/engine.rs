@@ -13,7 +13,7 @@ use crate::pool::Pool;
 use crate::presence::Presence;
 use crate::progress::Progress;
 use crate::schedule::{RunId, Scheduler, Terms, Turn};
-use crate::stored::Library;
+use crate::stored::Loader;
 use crate::{Config, Home, Result, Workflows};
 
 /// An open home. Threads may share it.
@@ -31,7 +31,7 @@ pub(crate) struct Inner {
     pub store: Store,
     pub steps: Steps,
     pub presence: Presence,
-    pub library: Arc<Library>,
+    pub loader: Arc<Loader>,
     pub scheduler: Mutex<Scheduler>,
     /// Wakes those who wait on the scheduler for a run to come to rest.
     pub settled: Condvar,
@@ -64,11 +64,11 @@ impl Engine {
         register(&mut steps);
         let (lease, actions) =
             (config.lease().as_millis() as u64, steps.custom_actions().map(Into::into).collect());
-        let (terms, library) =
-            (Terms { slots: config.slots, lease, home: name, actions }, Arc::<Library>::default());
+        let (terms, loader) =
+            (Terms { slots: config.slots, lease, home: name, actions }, Arc::<Loader>::default());
         let predecessor = std::env::var(PREDECESSOR).ok();
         let scheduler =
-            Mutex::new(Scheduler::new(presence.name(), predecessor, terms.clone(), library.clone()));
+            Mutex::new(Scheduler::new(presence.name(), predecessor, terms.clone(), loader.clone()));
         let (settled, pool, progress, untold) = Default::default();
         let inner = Inner {
             home,
@@ -77,7 +77,7 @@ impl Engine {
             store,
             steps,
             presence,
-            library,
+            loader,
             scheduler,
             settled,
             pool,
@@ -141,7 +141,7 @@ impl Inner {
         self.pool.take_results().into_iter().for_each(|finished| scheduler.finish(finished));
         self.presence.announce()?;
         let (value, orders) = scheduler.turn(name, &self.store, &self.presence, change)?;
-        self.pool.add(orders.jobs);
+        self.pool.add(orders.claims);
         if let Some(notify) = &self.config.notify {
             let failures = orders.notices.iter().filter_map(|(run, line)| notify.send(run, line).err());
             failures.for_each(|message| self.progress.warn(message));

@@ -135,7 +135,7 @@ impl Engine {
         if force {
             return Ok(None);
         }
-        let loaded = match self.inner.library.borrow(tx, &row.id) {
+        let loaded = match self.inner.loader.borrow(tx, &row.id) {
             Err(Error::Damaged { .. }) => return Ok(Some("it cannot be read".into())),
             loaded => loaded?,
         };

@@ -15,7 +15,7 @@ use crate::drive::RETRY;
 use crate::engine::Inner;
 use crate::memos::{Memos, STEERING};
 use crate::pending::{JOURNAL, Pending};
-use crate::schedule::{Finished, Job};
+use crate::schedule::{Claim, Finished};
 use crate::{Engine, Error, RowView, RunSummary, limits, now, signing};
 
 pub(crate) const CACHE: &str = "cache";
@@ -27,7 +27,7 @@ pub(crate) struct StoreHost<'a, P> {
     store: &'a Store,
     cancel: &'a Cancel,
     progress: P,
-    job: Option<&'a Job>,
+    claim: Option<&'a Claim>,
     /// How many rows the attempt has put.
     puts: AtomicU64,
     pending: Mutex<Pending>,
@@ -44,12 +44,16 @@ impl Engine {
 
 impl Inner {
     /// Carries out a claimed attempt, and gives a report that is fit to store.
-    pub(crate) fn perform(&self, job: &Job) -> Finished {
+    pub(crate) fn perform(&self, claim: &Claim) -> Finished {
         let fault = |kind, cause: String| Verdict::Fault(Fault::new(kind, cause));
-        let host =
-            StoreHost::new(&self.store, &job.cancel, |line: &str| self.progress.say(job, line), Some(job));
-        let mut report = match host.outlast(|| Ok(job.pins.setup(&self.store, &job.run)?)) {
-            Ok(setup) => self.steps.perform(&setup, &job.attempt, &host),
+        let host = StoreHost::new(
+            &self.store,
+            &claim.cancel,
+            |line: &str| self.progress.say(claim, line),
+            Some(claim),
+        );
+        let mut report = match host.outlast(|| Ok(claim.pins.setup(&self.store, &claim.run)?)) {
+            Ok(setup) => self.steps.perform(&setup, &claim.attempt, &host),
             Err(error) => fault(FaultKind::Internal, error.to_string()).into(),
         };
         match (&report.verdict, host.full.get()) {
@@ -64,27 +68,32 @@ impl Inner {
             }
             _ => {}
         }
-        self.progress.end(job, &report.verdict);
-        Finished { run: job.run.clone(), attempt: job.attempt.id, report, pending: host.pending.into_inner() }
+        self.progress.end(claim, &report.verdict);
+        Finished {
+            run: claim.run.clone(),
+            attempt: claim.attempt.id,
+            report,
+            pending: host.pending.into_inner(),
+        }
     }
 }
 
 impl<'a, P> StoreHost<'a, P> {
-    fn new(store: &'a Store, cancel: &'a Cancel, progress: P, job: Option<&'a Job>) -> Self {
+    fn new(store: &'a Store, cancel: &'a Cancel, progress: P, claim: Option<&'a Claim>) -> Self {
         Self {
             store,
             cancel,
             progress,
-            job,
+            claim,
             puts: 0.into(),
             pending: Mutex::default(),
             full: OnceLock::new(),
         }
     }
 
-    fn job(&self) -> Result<(&Job, Memos<'_>)> {
-        let job = self.job.ok_or("only an attempt of a run can keep this")?;
-        Ok((job, Memos { run: &job.run, key: job.key, attempt: job.attempt.id }))
+    fn claim(&self) -> Result<(&Claim, Memos<'_>)> {
+        let claim = self.claim.ok_or("only an attempt of a run can keep this")?;
+        Ok((claim, Memos { run: &claim.run, key: claim.key, attempt: claim.attempt.id }))
     }
 
     /// Waits for a server that is away, since the attempt would lose what it has paid for. So each write
@@ -110,12 +119,12 @@ impl<'a, P> StoreHost<'a, P> {
     fn write<T>(&self, name: &str, work: impl Fn(&Tx) -> Result<T>) -> Result<T> {
         let mut pending = self.pending.lock();
         let fenced = |tx: &Tx| {
-            if let Some(job) = self.job {
-                if self.job()?.1.is_fenced(tx)? {
+            if let Some(claim) = self.claim {
+                if self.claim()?.1.is_fenced(tx)? {
                     self.cancel.cancel();
                     return Err("another process has taken this attempt over".into());
                 }
-                pending.store(tx, job.key, now())?;
+                pending.store(tx, claim.key, now())?;
             }
             work(tx).inspect(|_| crash_point("before", name))
         };
@@ -133,20 +142,19 @@ impl<'a, P> StoreHost<'a, P> {
 
     /// Where these bytes can wait for the attempt's next commit, if they can.
     fn room_for(&self, bytes: &[u8]) -> Option<MutexGuard<'_, Pending>> {
-        Some(self.pending.lock()).filter(|pending| self.job.is_some() && pending.has_room(bytes.len()))
+        Some(self.pending.lock()).filter(|pending| self.claim.is_some() && pending.has_room(bytes.len()))
     }
 
     /// An answer from a run that this one is a fork of, or else from the latest that was accepted.
     fn journal(&self, tx: &Tx, key: &str) -> Result<Option<Vec<u8>>> {
-        let (job, prefix) = (self.job()?.0, format!("{}/", Digest::of(key)));
+        let (claim, prefix) = (self.claim()?.0, format!("{}/", Digest::of(key)));
         let mut best = None;
         for entry in tx.list(JOURNAL, &prefix).or_else(damaged_is_absent)? {
             let run = &entry.name[prefix.len()..];
             let summary = tx.summary(run).or_else(damaged_is_absent)?;
             let summary = summary.map(|bytes| serde_json::from_slice::<RunSummary>(&bytes)).transpose()?;
-            let accepted =
-                summary.filter(|run| run.end.as_deref() == Some("accepted")).map(|run| run.started);
-            let rank = (job.pins.sources.iter().rev().position(|source| source == run), accepted);
+            let accepted = summary.filter(RunSummary::is_accepted).map(|run| run.started);
+            let rank = (claim.pins.sources.iter().rev().position(|source| source == run), accepted);
             if rank != (None, None) && best.as_ref().is_none_or(|(other, _)| rank > *other) {
                 best = Some((rank, entry.body));
             }
@@ -188,16 +196,17 @@ impl<P: Fn(&str) + Sync> Host for StoreHost<'_, P> {
     fn keep(&self, shelf: Shelf, key: &str, value: &Value) -> Result<()> {
         let (name, body) = (Digest::of(key), serde_json::to_vec(value)?);
         match shelf {
-            Shelf::Memo => self.write("memo", |tx| Ok(self.job()?.1.set(tx, name.as_str(), &body)?)),
-            Shelf::Cache => self
-                .write("cache", |tx| Ok(tx.set(CACHE, name.as_str(), self.job.map(|job| job.key), &body)?)),
+            Shelf::Memo => self.write("memo", |tx| Ok(self.claim()?.1.set(tx, name.as_str(), &body)?)),
+            Shelf::Cache => self.write("cache", |tx| {
+                Ok(tx.set(CACHE, name.as_str(), self.claim.map(|claim| claim.key), &body)?)
+            }),
             Shelf::Journal => {
-                let job = self.job()?.0;
-                let name = format!("{name}/{}", job.run);
+                let claim = self.claim()?.0;
+                let name = format!("{name}/{}", claim.run);
                 match self.room_for(&body) {
                     Some(mut pending) => pending.answers.push((name, body)),
                     None => {
-                        self.write("journal", |tx| Ok(tx.set(JOURNAL, &name, Some(job.key), &body)?))?
+                        self.write("journal", |tx| Ok(tx.set(JOURNAL, &name, Some(claim.key), &body)?))?
                     }
                 }
                 Ok(())
@@ -208,7 +217,7 @@ impl<P: Fn(&str) + Sync> Host for StoreHost<'_, P> {
     fn kept(&self, shelf: Shelf, key: &str) -> Result<Option<Value>> {
         let name = Digest::of(key);
         let body = self.read(|tx| match shelf {
-            Shelf::Memo => Ok(self.job()?.1.get(tx, name.as_str())?),
+            Shelf::Memo => Ok(self.claim()?.1.get(tx, name.as_str())?),
             Shelf::Cache => {
                 Ok(tx.get(CACHE, name.as_str()).or_else(damaged_is_absent)?.map(|entry| entry.body))
             }
@@ -219,8 +228,8 @@ impl<P: Fn(&str) + Sync> Host for StoreHost<'_, P> {
 
     fn put_row(&self, table: &str, id: &str, value: &Value, expected: Option<u64>) -> Result<Put> {
         limits::check("the row", value)?;
-        let (job, memos) = self.job()?;
-        let rows = job.pins.rows();
+        let (claim, memos) = self.claim()?;
+        let rows = claim.pins.rows();
         let request = Digest::of(serde_json::to_vec(&(table, id, value))?);
         let memo = format!("put-{}-{request}", self.puts.fetch_add(1, Ordering::Relaxed));
         self.write("row", |tx| {
@@ -232,7 +241,7 @@ impl<P: Fn(&str) + Sync> Host for StoreHost<'_, P> {
             if expected.is_some_and(|expected| expected != latest) {
                 return Ok(Put::Conflict(latest));
             }
-            let (table, id, run) = (table.into(), id.into(), job.run.to_string());
+            let (table, id, run) = (table.into(), id.into(), claim.run.to_string());
             let version = rows.push(
                 tx,
                 &RowView { table, id, version: latest + 1, value: value.clone(), run, at: now() },
@@ -243,19 +252,19 @@ impl<P: Fn(&str) + Sync> Host for StoreHost<'_, P> {
     }
 
     fn row(&self, table: &str, id: &str, version: Option<u64>) -> Result<Option<Row>> {
-        let rows = self.job()?.0.pins.rows();
+        let rows = self.claim()?.0.pins.rows();
         let row = self.read(|tx| Ok(rows.get(tx, table, id, version)?))?;
         Ok(row.map(|row| Row { value: row.value, version: row.version }))
     }
 
     fn attest(&self, workflow: &str, scope: &Scope, records: &[Record]) -> Result<String> {
-        let (job, key) = (self.job()?.0, self.outlast(|| Ok(self.store.write(signing::key)?))?);
-        let attestation = Attestation::new(&job.run, workflow, job.pins.workflow.clone(), scope, records);
+        let (claim, key) = (self.claim()?.0, self.outlast(|| Ok(self.store.write(signing::key)?))?);
+        let attestation = Attestation::new(&claim.run, workflow, claim.pins.workflow.clone(), scope, records);
         Ok(attestation.sign(&scope.head.tree, &key))
     }
 
     fn steering(&self) -> Result<Option<String>> {
-        let memos = self.job()?.1;
+        let memos = self.claim()?.1;
         let Some(text) = self.read(|tx| Ok(memos.get(tx, STEERING)?))? else { return Ok(None) };
         self.write("memo", |tx| {
             // More may have been said since.

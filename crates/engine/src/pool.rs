@@ -1,9 +1,9 @@
 //! The threads that carry out attempts.
 //!
-//! None is set aside to commit. One that finds no job commits the results that have gathered
-//! and takes the first job that follows, so steps in sequence never change thread, and steps that
-//! finish together share a sync. Before a thread starts a job that may be long, it makes sure that
-//! one other is looking at whatever is left. That one joins in only once nothing finishes, so quick jobs
+//! None is set aside to commit. One that finds no claim commits the results that have gathered
+//! and takes the first claim that follows, so steps in sequence never change thread, and steps that
+//! finish together share a sync. Before a thread starts a claim that may be long, it makes sure that
+//! one other is looking at whatever is left. That one joins in only once nothing finishes, so quick claims
 //! stay on one thread, with its caches, and slow ones get one each.
 
 use std::collections::VecDeque;
@@ -15,11 +15,11 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::engine::Inner;
-use crate::schedule::{Finished, Job};
+use crate::schedule::{Claim, Finished};
 
 const MAX_THREADS: usize = 1024;
 const STACK: usize = 8 << 20;
-/// How long no job must have finished for another thread to join in.
+/// How long no claim must have finished for another thread to join in.
 const STALL: Duration = Duration::from_micros(250);
 const IDLE: Duration = Duration::from_secs(10);
 
@@ -31,10 +31,10 @@ pub(crate) struct Pool {
 
 #[derive(Default)]
 struct State {
-    jobs: VecDeque<Job>,
+    claims: VecDeque<Claim>,
     results: Vec<Finished>,
     threads: Vec<JoinHandle<()>>,
-    /// How many threads are at a job or a commit.
+    /// How many threads are at a claim or a commit.
     at_work: usize,
     finished: u64,
     /// What `finished` was when it last stood still.
@@ -47,7 +47,7 @@ struct State {
 
 impl State {
     fn has_work(&self) -> bool {
-        !self.jobs.is_empty() || !(self.results.is_empty() || self.is_committing)
+        !self.claims.is_empty() || !(self.results.is_empty() || self.is_committing)
     }
 
     /// Keeps a thread that was called waiting for as long as the others get along without it.
@@ -63,8 +63,8 @@ impl State {
 }
 
 impl Pool {
-    pub(crate) fn add(&self, jobs: Vec<Job>) {
-        self.state.lock().jobs.extend(jobs);
+    pub(crate) fn add(&self, claims: Vec<Claim>) {
+        self.state.lock().claims.extend(claims);
     }
 
     pub(crate) fn take_results(&self) -> Vec<Finished> {
@@ -84,7 +84,7 @@ impl Pool {
 }
 
 impl Inner {
-    /// Sees to it that some thread will look at the jobs and results.
+    /// Sees to it that some thread will look at the claims and results.
     pub(crate) fn call_for_help(self: &Arc<Self>) {
         self.summon(&mut self.pool.state.lock());
     }
@@ -114,9 +114,9 @@ impl Inner {
         let mut state = self.pool.state.lock();
         State::join_in(&mut state);
         while !state.is_closed {
-            if let Some(job) = state.jobs.pop_front() {
+            if let Some(claim) = state.claims.pop_front() {
                 self.summon(&mut state);
-                let finished = MutexGuard::unlocked(&mut state, move || self.perform(&job));
+                let finished = MutexGuard::unlocked(&mut state, move || self.perform(&claim));
                 state.results.push(finished);
                 state.finished += 1;
             } else if !state.results.is_empty() && !state.is_committing {

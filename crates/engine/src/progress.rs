@@ -8,7 +8,7 @@ use pawl_core::{AttemptId, Time, Verdict};
 use pawl_store::{RunKey, Store, Tx};
 use serde::{Deserialize, Serialize};
 
-use crate::schedule::{Job, RunId};
+use crate::schedule::{Claim, RunId};
 use crate::{Result, Update};
 
 const PROGRESS: &str = "progress";
@@ -67,20 +67,20 @@ impl Progress {
         mailbox
     }
 
-    pub(crate) fn say(&self, job: &Job, line: &str) {
+    pub(crate) fn say(&self, claim: &Claim, line: &str) {
         let line = &line[..line.floor_char_boundary(MAX_LINE)];
         let mut state = self.0.lock();
         state.send(|| Line {
-            place: Some((job.run.clone(), job.after)),
+            place: Some((claim.run.clone(), claim.after)),
             update: Update::Progress {
-                run: job.run.to_string(),
-                path: job.attempt.path.clone(),
+                run: claim.run.to_string(),
+                path: claim.attempt.path.clone(),
                 line: line.into(),
             },
         });
         state.unstored_since.get_or_insert_with(crate::now);
-        let entry = state.tails.entry((job.run.clone(), job.attempt.id));
-        let (_, tail, is_ahead) = entry.or_insert_with(|| (job.key, Tail::default(), true));
+        let entry = state.tails.entry((claim.run.clone(), claim.attempt.id));
+        let (_, tail, is_ahead) = entry.or_insert_with(|| (claim.key, Tail::default(), true));
         push(&mut tail.lines, line.into(), STORED_LINES);
         (tail.total, *is_ahead) = (tail.total + 1, true);
     }
@@ -93,7 +93,7 @@ impl Progress {
         }
     }
 
-    pub(crate) fn end(&self, job: &Job, verdict: &Verdict) {
+    pub(crate) fn end(&self, claim: &Claim, verdict: &Verdict) {
         let result = || match verdict {
             Verdict::Done(done) => done.outcome.clone(),
             Verdict::Refused(_) => "refused".into(),
@@ -102,12 +102,12 @@ impl Progress {
             Verdict::Stopped => "stopped".into(),
         };
         let mut state = self.0.lock();
-        state.tails.remove(&(job.run.clone(), job.attempt.id));
+        state.tails.remove(&(claim.run.clone(), claim.attempt.id));
         state.send(|| Line {
-            place: Some((job.run.clone(), job.after)),
+            place: Some((claim.run.clone(), claim.after)),
             update: Update::Performed {
-                run: job.run.to_string(),
-                path: job.attempt.path.clone(),
+                run: claim.run.to_string(),
+                path: claim.attempt.path.clone(),
                 result: result(),
             },
         });

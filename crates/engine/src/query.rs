@@ -33,15 +33,15 @@ impl Inner {
     /// Looks at a run as it stands.
     pub(crate) fn view<T>(&self, id: &str, look: impl FnOnce(&Tx, &Loaded) -> Result<T>) -> Result<T> {
         // A copy costs less than a replay.
-        if !self.library.has(id)
+        if !self.loader.has(id)
             && let Some(held) = self.scheduler.try_lock().and_then(|scheduler| scheduler.held(id).cloned())
         {
-            self.library.put_back(held);
+            self.loader.put_back(held);
         }
         self.store.read(|tx| {
-            let loaded = self.library.borrow(tx, id)?;
+            let loaded = self.loader.borrow(tx, id)?;
             let result = look(tx, &loaded);
-            self.library.put_back(loaded);
+            self.loader.put_back(loaded);
             result
         })
     }
@@ -196,7 +196,7 @@ impl Engine {
             for (place, row) in unsure {
                 // A summary is only a copy of what the events say.
                 let is_damaged = runs[place].status == Status::Damaged;
-                let remade = is_damaged.then(|| self.inner.library.borrow(tx, &row.id).ok()).flatten();
+                let remade = is_damaged.then(|| self.inner.loader.borrow(tx, &row.id).ok()).flatten();
                 let summary = remade.map_or_else(|| runs[place].clone(), |loaded| loaded.summary());
                 runs[place] = with_liveness(summary, &row, &mut owners)?;
             }

@@ -193,7 +193,7 @@ impl Engine {
         if pins.sources.is_empty() {
             pins.job = row.id.clone();
         }
-        self.inner.library.remember(&pins.workflow, &workflow);
+        self.inner.loader.remember(&pins.workflow, &workflow);
         let run = Run::begin(workflow, start, turn.now);
         turn.add(Loaded::begin(turn.tx, row, pins, run, turn.now)?);
         self.touch(turn, &started.id.as_str().into())?;

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use pawl_core::{Event, Path, Run, Time, Verdict, What};
 use pawl_evidence::Digest;
-use pawl_graph::{Action, Bundle, Kind, Workflow};
+use pawl_graph::{Action, Bundle, Node, Workflow};
 use pawl_steps::Setup;
 use pawl_store::{Batch, RunRow, Tx};
 use serde::de::DeserializeOwned;
@@ -109,9 +109,9 @@ impl Loaded {
     }
 
     /// The run as it was after its first event.
-    pub(crate) fn at_start(tx: &Tx, row: RunRow, library: &Library) -> Result<Self> {
+    pub(crate) fn at_start(tx: &Tx, row: RunRow, loader: &Loader) -> Result<Self> {
         let pins = Pins::read(tx, &row.id)?;
-        let workflow = library.workflow(tx, &row.id, &pins.workflow)?;
+        let workflow = loader.workflow(tx, &row.id, &pins.workflow)?;
         let batch = tx.batches(&row, 0, 1).map_err(|error| blame(&row.id, error))?.pop();
         let first = batch.map(events).transpose()?.into_iter().flatten().next();
         let started = first.as_ref().map(|event| event.at).unwrap_or_default();
@@ -173,9 +173,8 @@ impl Loaded {
         match &report.verdict {
             Verdict::Deferred { reason, .. } => drop(self.limited.insert(path.clone(), reason.clone())),
             Verdict::Done(done) => {
-                let applies = |kind: &Kind| matches!(kind, Kind::Do(does) if does.action == Action::Apply);
                 self.is_unapplied |= done.scope.as_ref().is_some_and(|scope| !scope.writers.is_empty());
-                if self.run.definition(path).is_some_and(|node| applies(&node.kind)) {
+                if self.run.definition(path).and_then(Node::action) == Some(&Action::Apply) {
                     (self.branch, self.is_unapplied) =
                         (done.output["branch"].as_str().map(Into::into), false);
                 }
@@ -213,13 +212,13 @@ impl Loaded {
 
 /// Reads runs, and keeps the latest few so that reading one again costs only its new events.
 #[derive(Default)]
-pub(crate) struct Library {
+pub(crate) struct Loader {
     workflows: Mutex<HashMap<Digest, Arc<Workflow>>>,
     runs: Mutex<VecDeque<Loaded>>,
     pub replay: Mutex<Option<crate::artifacts::Replay>>,
 }
 
-impl Library {
+impl Loader {
     /// The run as this transaction sees it.
     pub(crate) fn borrow(&self, tx: &Tx, id: &str) -> Result<Loaded> {
         let row = tx.run(id)?.ok_or_else(|| Error::NoSuchRun(id.into()))?;

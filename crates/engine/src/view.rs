@@ -76,28 +76,23 @@ pub struct RunSummary {
 
 impl RunSummary {
     pub(crate) fn damaged(id: String) -> Self {
-        let (workflow, title, end, branch, usage, open_waits, repository, home, started, finished) =
-            Default::default();
-        let (job, status) = (id.clone(), Status::Damaged);
         Self {
+            job: id.clone(),
             id,
-            job,
-            workflow,
-            title,
-            status,
-            end,
-            branch,
-            usage,
-            open_waits,
-            repository,
-            home,
-            started,
-            finished,
+            workflow: String::new(),
+            title: String::new(),
+            status: Status::Damaged,
+            end: None,
+            branch: None,
+            usage: Usage::default(),
+            open_waits: 0,
+            repository: None,
+            home: None,
+            started: Time::default(),
+            finished: None,
         }
     }
-}
 
-impl RunSummary {
     /// Whether it ended `accepted`.
     pub fn is_accepted(&self) -> bool {
         self.end.as_deref() == Some(pawl_graph::End::Accepted.name())
@@ -174,9 +169,12 @@ impl WaitView {
         let is_current =
             |record: &&Record| self.scope.as_ref().is_some_and(|scope| scope.head.tree == *record.tree());
         let current: Vec<_> = self.evidence.iter().filter(is_current).collect();
-        let same_command = |a: &Record, b: &Record| matches!((a, b), (Record::Receipt(a), Record::Receipt(b)) if a.name == b.name && a.purpose == b.purpose);
+        let replaces = |later: &Record, record: &Record| match (later, record) {
+            (Record::Receipt(a), Record::Receipt(b)) => a.name == b.name && a.purpose == b.purpose,
+            _ => later == record,
+        };
         let is_latest = move |&(place, record): &(usize, &Record)| {
-            !current[place + 1..].iter().any(|later| *later == record || same_command(record, later))
+            !current[place + 1..].iter().any(|later| replaces(later, record))
         };
         self.evidence.iter().filter(is_current).enumerate().filter(is_latest).map(|(_, record)| record)
     }

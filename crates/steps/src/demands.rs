@@ -1,9 +1,8 @@
 //! What a workflow will ask of its surroundings, so that a run prepares that much and no more.
 
-use std::collections::{BTreeMap, HashSet};
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
-use pawl_graph::{Action, Kind, Node, Program, Workflow};
+use pawl_graph::{Action, Kind, Program, Workflow};
 
 use crate::{actions, model};
 
@@ -29,26 +28,10 @@ pub(crate) struct Demands<'a> {
     pub(crate) roles: BTreeMap<&'a str, bool>,
 }
 
-/// Every node of a workflow and of those that it uses, each with the workflow that holds it.
-pub(crate) fn nodes(root: &Workflow) -> Vec<(&Workflow, &Node)> {
-    let (mut nodes, mut left, mut seen) = (Vec::new(), vec![root], HashSet::new());
-    while let Some(workflow) = left.pop() {
-        for node in &workflow.nodes {
-            nodes.push((workflow, node));
-            if let Kind::Use(used) = &node.kind
-                && seen.insert(Arc::as_ptr(&used.workflow))
-            {
-                left.push(&used.workflow);
-            }
-        }
-    }
-    nodes
-}
-
 impl<'a> Demands<'a> {
     pub(crate) fn of(root: &'a Workflow) -> Self {
         let mut demands = Self::default();
-        for (_, node) in nodes(root) {
+        for (_, node) in root.all_nodes() {
             let code = demands.add(&node.kind);
             demands.code = demands.code.max(code);
             demands.checks |= node.writes().is_some_and(|writes| !writes.verify.is_empty());

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pawl_core::Path;
-use pawl_graph::{Kind, NodeId, Workflow, suggest};
+use pawl_graph::{NodeId, Workflow, suggest};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -27,7 +27,7 @@ pub struct AskAgain(Vec<String>);
 impl AskAgain {
     /// The node `from` and all that comes after it. Of several with that name, the outermost is meant.
     pub fn starting_at(root: &Workflow, from: &str) -> Result<Self, Error> {
-        let from = without_items(from);
+        let from = without_items(&from.into());
         let path = if from.contains('/') { from } else { locate(root, &from)? };
         let (mut paths, mut prefix, mut inside) = (vec![path.clone()], String::new(), Some(root));
         for name in path.split('/') {
@@ -40,13 +40,13 @@ impl AskAgain {
             };
             paths.extend(after(workflow, node).map(|later| format!("{prefix}{}", workflow[later].name)));
             prefix += &format!("{name}/");
-            inside = used(&workflow[node].kind).map(|used| &**used);
+            inside = workflow[node].used().map(|used| &**used);
         }
         Ok(Self(paths))
     }
 
     pub(crate) fn covers(&self, path: &Path) -> bool {
-        let path = Path::from(without_items(path.as_str()).as_str());
+        let path = Path::from(without_items(path).as_str());
         self.0.iter().any(|node| path.is_within(&node.as_str().into()))
     }
 }
@@ -61,7 +61,7 @@ fn locate(root: &Workflow, name: &str) -> Result<String, Error> {
         }
         for node in &workflow.nodes {
             names.push(&node.name);
-            let inner = used(&node.kind).filter(|inner| seen.insert(Arc::as_ptr(inner)));
+            let inner = node.used().filter(|inner| seen.insert(Arc::as_ptr(inner)));
             left.extend(inner.map(|inner| (format!("{prefix}{}/", node.name), &**inner)));
         }
     }
@@ -77,12 +77,8 @@ fn after(workflow: &Workflow, node: NodeId) -> impl Iterator<Item = NodeId> {
     (0..workflow.nodes.len()).map(NodeId).filter(move |node| found.contains(node))
 }
 
-fn used(kind: &Kind) -> Option<&Arc<Workflow>> {
-    if let Kind::Use(used) = kind { Some(&used.workflow) } else { None }
-}
-
-fn without_items(path: &str) -> String {
-    path.split(']').filter_map(|part| part.split('[').next()).collect()
+fn without_items(path: &Path) -> String {
+    path.nodes().collect::<Vec<_>>().join("/")
 }
 
 fn unknown<'a>(name: &str, known: impl IntoIterator<Item = &'a String>) -> Error {

@@ -9,7 +9,7 @@ use pawl_graph::{Budget, Kind, Workflow};
 use pawl_models::{Needs, Roles, Script};
 use pawl_sandbox::Backend;
 
-use crate::demands::{Code, Demands, nodes};
+use crate::demands::{Code, Demands};
 use crate::rules::Rule;
 use crate::{AskAgain, Error, Host, Io, Origin, Setup, Steps, checks, model};
 
@@ -55,13 +55,13 @@ pub struct Prepared {
 impl Steps {
     /// Finds all that would stop this workflow before it calls a model, and pins what it will run with.
     pub fn prepare(&self, workflow: &Workflow, options: Options, host: &dyn Host) -> Result<Prepared, Error> {
-        let mut prepared = self.survey(workflow, options, host)?;
-        self.offer(&mut prepared, host.cancel())?;
+        let mut prepared = self.pin(workflow, options, host)?;
+        self.offer_run(&mut prepared, host.cancel())?;
         Ok(prepared)
     }
 
-    fn survey(&self, workflow: &Workflow, options: Options, host: &dyn Host) -> Result<Prepared, Error> {
-        for (_, node) in nodes(workflow) {
+    fn pin(&self, workflow: &Workflow, options: Options, host: &dyn Host) -> Result<Prepared, Error> {
+        for (_, node) in workflow.all_nodes() {
             if let Kind::Model(model) = &node.kind {
                 model::custom::admit(self, model)?;
             }

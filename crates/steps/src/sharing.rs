@@ -9,15 +9,12 @@ use pawl_evidence::{Digest, Rev, Scope};
 use pawl_sandbox::{Backend, Cancel};
 use serde::{Deserialize, Serialize};
 
-use crate::model::time;
 use crate::{Context, Error, Prepared, Setup, Steps};
 
 /// How long an attempt is put off when the remote fails.
 const PAUSE: Duration = Duration::from_secs(10);
 /// How long a call may take that the run can do without.
 const SHORT: Duration = Duration::from_secs(20);
-
-type Exchanged = Result<(), pawl_code::Error>;
 
 /// This home's place among those that share a store.
 #[derive(Clone)]
@@ -45,7 +42,7 @@ impl Steps {
     }
 
     /// Offers a run that is about to start to the other homes, or says why it stays in this one.
-    pub(crate) fn offer(&self, prepared: &mut Prepared, cancel: &Cancel) -> Result<(), Error> {
+    pub(crate) fn offer_run(&self, prepared: &mut Prepared, cancel: &Cancel) -> Result<(), Error> {
         let Some(Sharing { home, remote, .. }) = &self.sharing else { return Ok(()) };
         let (mut code, mut obstacle) = (None, None);
         match (&prepared.scope, remote) {
@@ -89,15 +86,12 @@ impl Steps {
 
     /// Brings these commits of a run to this home.
     pub fn fetch<'a>(&self, setup: &Setup, revs: impl IntoIterator<Item = &'a Rev>) -> Result<(), Error> {
-        Ok(self
-            .exchange(setup, &Cancel::default(), REMOTE_TIMEOUT, |code, remote| code.fetch(remote, revs))??)
+        self.exchange(setup, &Cancel::default(), REMOTE_TIMEOUT, |code, remote| code.fetch(remote, revs))
     }
 
     /// Makes these commits of a run available to the other homes. It must come before they are recorded.
     pub fn publish<'a>(&self, setup: &Setup, revs: impl IntoIterator<Item = &'a Rev>) -> Result<(), Error> {
-        Ok(self.exchange(setup, &Cancel::default(), REMOTE_TIMEOUT, |code, remote| {
-            code.publish(remote, revs)
-        })??)
+        self.exchange(setup, &Cancel::default(), REMOTE_TIMEOUT, |code, remote| code.publish(remote, revs))
     }
 
     /// Takes the commits of a run that is about to be deleted off the remote.
@@ -105,19 +99,19 @@ impl Steps {
         let withdrawn = self.exchange(setup, &Cancel::default(), REMOTE_TIMEOUT, Workspace::withdraw);
         // An open mirror is not pruned.
         self.close_idle_workspaces();
-        Ok(withdrawn??)
+        withdrawn
     }
 
-    /// Makes a call on the run's part of the remote, if it has one. The inner error is the call's own.
-    fn exchange(
+    /// Makes a call on the run's part of the remote, if it has one.
+    fn exchange<E: Into<Error>>(
         &self,
         setup: &Setup,
         cancel: &Cancel,
         timeout: Duration,
-        call: impl FnOnce(&Workspace, Remote) -> Exchanged,
-    ) -> Result<Exchanged, Error> {
+        call: impl FnOnce(&Workspace, Remote) -> Result<(), E>,
+    ) -> Result<(), Error> {
         let Some(published) = setup.shared.as_ref().and_then(|shared| shared.code.as_ref()) else {
-            return Ok(Ok(()));
+            return Ok(());
         };
         let url = self.sharing.as_ref().and_then(|sharing| sharing.remote.as_deref()).ok_or_else(|| {
             Error::configuration("the code of this run is on a git remote, and this machine names none")
@@ -125,7 +119,7 @@ impl Steps {
                     "Set `remote` in its file, or PAWL_REMOTE, to the one that the others use".to_owned(),
                 )
         })?;
-        Ok(call(&*self.workspace(setup)?, Remote { url, published, cancel, timeout }))
+        call(&*self.workspace(setup)?, Remote { url, published, cancel, timeout }).map_err(Into::into)
     }
 
     /// Tells apart the placeholders that a run of another home may need.
@@ -160,22 +154,30 @@ impl Context<'_> {
     }
 
     /// Tries to push a draft, even once the attempt has been told to stop. Whether other homes can have it.
-    pub(crate) fn offer(&self, draft: &Rev) -> bool {
+    pub(crate) fn try_publish(&self, draft: &Rev) -> bool {
         let pushed = self
             .steps
             .exchange(self.setup, &Cancel::default(), SHORT, |code, remote| code.publish(remote, [draft]));
-        self.setup.shared.is_some() && matches!(pushed, Ok(Ok(())))
+        self.setup.shared.is_some() && pushed.is_ok()
     }
 
     /// A remote that fails puts the attempt off, which keeps what it has paid for. A command outside the sandbox
     /// may have acted, so it is not run again unasked.
-    fn insist(&self, call: impl FnOnce(&Workspace, Remote) -> Exchanged) -> Result<(), Error> {
-        match self.steps.exchange(self.setup, self.io.cancel(), REMOTE_TIMEOUT, call)? {
-            Err(error @ pawl_code::Error::SharedRemote(_)) if !self.attempt.node().is_unconfined() => {
-                Err(Error::Deferred { until: time(SystemTime::now() + PAUSE), reason: error.to_string() })
+    fn insist(
+        &self,
+        call: impl FnOnce(&Workspace, Remote) -> Result<(), pawl_code::Error>,
+    ) -> Result<(), Error> {
+        self.steps.exchange(self.setup, self.io.cancel(), REMOTE_TIMEOUT, |code, remote| {
+            match call(code, remote) {
+                Err(error @ pawl_code::Error::SharedRemote(_)) if !self.attempt.node().is_unconfined() => {
+                    Err(Error::Deferred {
+                        until: (SystemTime::now() + PAUSE).into(),
+                        reason: error.to_string(),
+                    })
+                }
+                result => Ok(result?),
             }
-            result => Ok(result?),
-        }
+        })
     }
 }
 

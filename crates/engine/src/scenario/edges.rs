@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use pawl_core::{Path, Then};
-use pawl_graph::{End, Kind, Node, Route, Workflow};
+use pawl_graph::{End, Node, Route, Workflow};
 
 /// Edges are named as `pawl paths` names them.
 pub(super) struct Edges {
@@ -56,8 +56,8 @@ fn name(node: &str, outcome: &str, spent: usize) -> String {
 
 /// A `use` must route `rejected` even where its workflow has no route there.
 fn is_formality(node: &Node, outcome: Option<&str>) -> bool {
-    let Kind::Use(used) = &node.kind else { return false };
-    let mut routes = used.workflow.nodes.iter().flat_map(Node::exits);
+    let Some(used) = node.used() else { return false };
+    let mut routes = used.nodes.iter().flat_map(Node::exits);
     outcome == Some(End::Rejected.name())
         && !routes.any(|(_, route)| matches!(route.last(), Route::End(End::Rejected)))
 }

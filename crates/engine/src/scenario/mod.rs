@@ -6,11 +6,10 @@
 mod edges;
 mod play;
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use pawl_core::Run;
-use pawl_graph::{Defects, End, File, Kind, Workflow, suggest, yaml};
+use pawl_graph::{Defects, End, File, Workflow, suggest, yaml};
 use pawl_models::Script;
 use pawl_steps::{Folders, Steps};
 use serde::{Deserialize, Serialize};
@@ -85,7 +84,7 @@ impl Scenarios {
         let scratch = pawl_sandbox::Scratch::new()?;
         let steps =
             Steps::new(Folders { cache: scratch.path().join("cache"), state: scratch.path().join("state") });
-        let names = node_names(workflow);
+        let names: Vec<_> = workflow.all_nodes().iter().map(|(_, node)| node.name.as_str()).collect();
         let mut edges = Edges::of(workflow);
         let scenarios = self.scenarios.iter().map(|scenario| {
             let (mut script, mut inputs) = (self.script.clone(), self.inputs.clone());
@@ -143,22 +142,6 @@ impl Expect {
         }
         problems
     }
-}
-
-/// The names of a workflow's nodes, and of those in all that it uses.
-fn node_names(workflow: &Workflow) -> Vec<&str> {
-    let (mut names, mut seen, mut open) = (Vec::new(), HashSet::new(), vec![workflow]);
-    while let Some(workflow) = open.pop() {
-        for node in &workflow.nodes {
-            names.push(node.name.as_str());
-            if let Kind::Use(used) = &node.kind
-                && seen.insert(Arc::as_ptr(&used.workflow))
-            {
-                open.push(&used.workflow);
-            }
-        }
-    }
-    names
 }
 
 /// A misspelt key would script nothing, and leave its node to take its first outcome.

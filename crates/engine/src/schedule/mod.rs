@@ -30,7 +30,7 @@ pub(crate) use reach::{Reach, Terms, home_of};
 pub(crate) use turn::Turn;
 
 use crate::pending::Pending;
-use crate::stored::{Library, Loaded, Pins};
+use crate::stored::{Loaded, Loader, Pins};
 use crate::{Error, QueuedView, Result, RunSummary};
 
 pub(crate) type RunId = Arc<str>;
@@ -47,7 +47,7 @@ pub(crate) trait World {
 }
 
 /// A claimed attempt.
-pub(crate) struct Job {
+pub(crate) struct Claim {
     pub run: RunId,
     pub key: RunKey,
     pub pins: Arc<Pins>,
@@ -69,7 +69,7 @@ pub(crate) struct Finished {
 /// What a committed turn asks for.
 #[derive(Default)]
 pub(crate) struct Orders {
-    pub jobs: Vec<Job>,
+    pub claims: Vec<Claim>,
     /// Runs that have begun to wait or have ended, each with a line that says so.
     pub notices: Vec<(RunSummary, String)>,
     /// Whether some run came to rest, failed or was let go.
@@ -88,7 +88,7 @@ struct Tended {
 pub(crate) struct Scheduler {
     owner: RunId,
     terms: Terms,
-    library: Arc<Library>,
+    loader: Arc<Loader>,
     /// How many callers want each run driven.
     wanted: BTreeMap<RunId, usize>,
     /// How many want every run driven.
@@ -131,11 +131,11 @@ struct Known {
 }
 
 impl Scheduler {
-    pub(crate) fn new(owner: &str, predecessor: Option<String>, terms: Terms, library: Arc<Library>) -> Self {
+    pub(crate) fn new(owner: &str, predecessor: Option<String>, terms: Terms, loader: Arc<Loader>) -> Self {
         Self {
             owner: owner.into(),
             terms,
-            library,
+            loader,
             wanted: BTreeMap::new(),
             serving: 0,
             capacity: None,
@@ -181,9 +181,9 @@ impl Scheduler {
         }
         self.results.clear();
         orders.stops.drain(..).for_each(|cancel| cancel.cancel());
-        orders.done_with.drain(..).for_each(|loaded| self.library.put_back(loaded));
-        for job in &orders.jobs {
-            self.flights.entry(job.run.clone()).or_default().insert(job.attempt.id, job.cancel.clone());
+        orders.done_with.drain(..).for_each(|loaded| self.loader.put_back(loaded));
+        for claim in &orders.claims {
+            self.flights.entry(claim.run.clone()).or_default().insert(claim.attempt.id, claim.cancel.clone());
         }
         Ok((value, orders))
     }

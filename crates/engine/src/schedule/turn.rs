@@ -9,7 +9,7 @@ use pawl_sandbox::Cancel;
 use pawl_store::{Lease, RunRow, Tx};
 
 use super::board::Plan;
-use super::{Job, Load, Orders, Owners, Reach, RunId, Scheduler, Tended, World, home_of};
+use super::{Claim, Load, Orders, Owners, Reach, RunId, Scheduler, Tended, World, home_of};
 use crate::memos::Memos;
 use crate::stored::{Loaded, blame, read_events};
 use crate::{Error, Result};
@@ -99,7 +99,7 @@ impl<'a> Turn<'a> {
                     if tended.loaded.row.driver.as_deref() == Some(self.me) {
                         self.driven_from.insert(id.clone(), tended.loaded.length);
                     }
-                    self.scheduler.library.put_back(tended.loaded);
+                    self.scheduler.loader.put_back(tended.loaded);
                     self.scheduler.known.dirty.insert(id);
                 }
                 None if self.scheduler.flights.contains_key(id.as_str()) => {
@@ -151,7 +151,7 @@ impl<'a> Turn<'a> {
     fn take_run(&mut self, id: &RunId) -> Result<Tended> {
         match self.scheduler.known.runs.remove(id) {
             Some(tended) => Ok(tended),
-            None => Ok(Tended { loaded: self.scheduler.library.borrow(self.tx, id)?, queued: Vec::new() }),
+            None => Ok(Tended { loaded: self.scheduler.loader.borrow(self.tx, id)?, queued: Vec::new() }),
         }
     }
 
@@ -182,7 +182,7 @@ impl<'a> Turn<'a> {
                 self.tend(&id)?;
             }
         }
-        let has_spare = self.scheduler.spare().is_some_and(|spare| spare > self.orders.jobs.len());
+        let has_spare = self.scheduler.spare().is_some_and(|spare| spare > self.orders.claims.len());
         self.scheduler.known.is_holding_back = self.room == Some(0) && has_spare;
         Ok(())
     }
@@ -293,7 +293,7 @@ impl<'a> Turn<'a> {
         let mut lost = Vec::new();
         let flights = self.scheduler.flights.get(id);
         let claimed_now =
-            || self.orders.jobs.iter().filter(|job| job.run == *id).map(|job| job.attempt.id).min();
+            || self.orders.claims.iter().filter(|claim| claim.run == *id).map(|claim| claim.attempt.id).min();
         let mut first_new = None;
         for running in loaded.run.running() {
             let is_lost = match running.owner == self.me {
@@ -358,7 +358,7 @@ impl<'a> Turn<'a> {
             let cancel = Cancel::default();
             self.orders.stops.extend((!is_wanted(attempt.id)).then(|| cancel.clone()));
             let (run, key, pins, after) = (id.clone(), loaded.row.key, loaded.pins.clone(), loaded.length);
-            self.orders.jobs.push(Job { run, key, pins, attempt, cancel, after });
+            self.orders.claims.push(Claim { run, key, pins, attempt, cancel, after });
         }
         Ok(())
     }
@@ -368,7 +368,7 @@ impl<'a> Turn<'a> {
         let drives =
             || known.runs.values().any(|tended| tended.loaded.row.driver.as_deref() == Some(self.me));
         let is_worker = capacity.is_some();
-        let needs_one = || is_worker || !flights.is_empty() || !self.orders.jobs.is_empty() || drives();
+        let needs_one = || is_worker || !flights.is_empty() || !self.orders.claims.is_empty() || drives();
         let is_due = beat.is_none_or(|beat| self.now.0.abs_diff(beat.0) >= terms.beat());
         if !(is_due && needs_one()) && *was_worker == is_worker {
             return Ok(());

@@ -3,7 +3,7 @@
 mod answer;
 mod node;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 use std::ops::Index;
 
@@ -195,6 +195,17 @@ impl Workflow {
     /// The nodes with their ids, in file order.
     pub fn iter(&self) -> impl Iterator<Item = (NodeId, &Node)> {
         self.nodes.iter().enumerate().map(|(at, node)| (NodeId(at), node))
+    }
+
+    /// Its nodes and those of all that it uses, once each, with the workflow that holds them.
+    pub fn all_nodes(&self) -> Vec<(&Self, &Node)> {
+        let (mut nodes, mut left, mut seen) = (Vec::new(), vec![self], HashSet::new());
+        while let Some(workflow) = left.pop() {
+            nodes.extend(workflow.nodes.iter().map(|node| (workflow, node)));
+            let used = workflow.nodes.iter().filter_map(Node::used).map(|used| &**used);
+            left.extend(used.filter(|used| seen.insert(std::ptr::from_ref(*used))));
+        }
+        nodes
     }
 
     /// The loops that hold a node, innermost first.

@@ -52,6 +52,11 @@ impl Node {
         matches!(&self.kind, Kind::Run(command) if command.sandbox_off)
     }
 
+    /// The workflow that it runs, if it is a `use`.
+    pub fn used(&self) -> Option<&Arc<Workflow>> {
+        if let Kind::Use(used) = &self.kind { Some(&used.workflow) } else { None }
+    }
+
     /// Every route with its outcome, and last the fault's, which has none.
     pub fn exits(&self) -> impl Iterator<Item = (Option<&str>, &Route)> {
         let outcomes = self.outcomes.iter().map(|outcome| Some(outcome.as_str()));

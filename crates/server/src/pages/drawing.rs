@@ -1,7 +1,6 @@
 //! A workflow's graph as authored, with one `use` opened beside it and, for a run, where things stand.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use maud::{Markup, PreEscaped, html};
 use pawl_core::{NodeStatus, Path};
@@ -75,16 +74,6 @@ fn opener(node: &Node, path: &Path) -> Option<String> {
     matches!(node.kind, Kind::Use(_)).then(|| link("", &[("open", path.as_str())]) + "#graph")
 }
 
-fn used_at<'a>(root: &'a Workflow, path: &Path) -> Option<&'a Arc<Workflow>> {
-    let mut found: Option<&Arc<Workflow>> = None;
-    for name in path.nodes() {
-        let workflow = found.map_or(root, |found| found);
-        let Kind::Use(used) = &workflow[workflow.find(name)?].kind else { return None };
-        found = Some(&used.workflow);
-    }
-    found
-}
-
 fn panes(root: &Workflow, open: Option<&Path>, overlay: impl Fn(&Workflow, &Path) -> Overlay) -> Markup {
     let pane = |workflow: &Workflow, at: &Path| {
         html! { figure.drawing {
@@ -95,6 +84,6 @@ fn panes(root: &Workflow, open: Option<&Path>, overlay: impl Fn(&Workflow, &Path
             }
         } }
     };
-    let inner = open.and_then(|at| Some(pane(used_at(root, at)?, at)));
+    let inner = open.and_then(|at| Some(pane(at.node_in(root)?.used()?, at)));
     html! { #graph .card { .panes { (pane(root, &Path::default())) @if let Some(inner) = inner { (inner) } } } }
 }

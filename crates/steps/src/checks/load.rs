@@ -10,7 +10,6 @@ use pawl_graph::{Action, Kind, Program, Workflow, yaml};
 use pawl_sandbox::{Jail, Process};
 
 use super::{CHECKS, Launch, launch};
-use crate::demands::nodes;
 use crate::{Context, Error};
 
 /// The project's file as it is in the working folder, if there is one.
@@ -51,7 +50,7 @@ pub(super) fn has_tests(project: &Project) -> bool {
 
 /// The project that `workflow` will run with, if it has every command that the workflow asks for.
 pub(crate) fn project(repo: &Repo, workflow: &Workflow) -> Result<(Project, Vec<String>), Error> {
-    let nodes = nodes(workflow);
+    let nodes = workflow.all_nodes();
     let uses = |action| nodes.iter().any(|(_, node)| node.action() == Some(&action));
     let by_name = Vec::from_iter(nodes.iter().filter_map(|(_, node)| match &node.kind {
         Kind::Run(pawl_graph::Command { program: Program::Declared(name), .. }) => Some(name),

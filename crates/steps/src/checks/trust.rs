@@ -14,7 +14,6 @@ use pawl_models::Instructions;
 use serde::Serialize;
 
 use super::load;
-use crate::demands::nodes;
 use crate::prepare::project_root;
 use crate::{Error, Steps};
 
@@ -157,7 +156,7 @@ pub(crate) fn needs_trust(project: &Project, workflow: &Workflow) -> bool {
 
 fn required(project: &Project, workflows: &[&Workflow]) -> BTreeSet<String> {
     let mut requests = project.requests();
-    for (workflow, node) in workflows.iter().flat_map(|workflow| nodes(workflow)) {
+    for (workflow, node) in workflows.iter().flat_map(|workflow| workflow.all_nodes()) {
         let Kind::Run(command) = &node.kind else { continue };
         let is_foreign = matches!(&command.program, Program::Argv(words)
             if words.first().is_some_and(|program| pawl_sandbox::is_foreign(program.to_string().as_ref())));

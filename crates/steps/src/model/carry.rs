@@ -9,7 +9,7 @@ use pawl_evidence::{Digest, Rev};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Answered, Job, brief};
+use super::{Answered, Step, brief};
 use crate::change::Code;
 use crate::desk::Desk;
 use crate::{Context, Error, Shelf};
@@ -34,21 +34,21 @@ struct Bought {
 }
 
 pub(super) struct Carry<'a> {
-    job: &'a Job<'a>,
+    step: &'a Step<'a>,
     held: Held,
 }
 
 impl<'a> Carry<'a> {
     /// What earlier tries have left.
-    pub(super) fn read(job: &'a Job<'a>) -> Result<Self, Error> {
-        let Job { cx, code, .. } = job;
+    pub(super) fn read(step: &'a Step<'a>) -> Result<Self, Error> {
+        let Step { cx, code, .. } = step;
         let mut held: Held = match cx.io.kept(Shelf::Memo, MEMO)? {
             Some(held) => held,
             None => {
                 let mut left: Held =
-                    cx.io.kept(Shelf::Cache, &bequest(job, cx.attempt.turn))?.unwrap_or_default();
+                    cx.io.kept(Shelf::Cache, &bequest(step, cx.attempt.turn))?.unwrap_or_default();
                 if left.answer.is_some() {
-                    let asked = asked(job)?;
+                    let asked = asked(step)?;
                     left.answer.take_if(|bought| bought.asked != asked);
                 }
                 left
@@ -61,12 +61,12 @@ impl<'a> Carry<'a> {
         {
             held = Held::default();
         }
-        Ok(Self { job, held })
+        Ok(Self { step, held })
     }
 
     /// The answer that has been bought already, if one has. Its artifacts become this attempt's.
     pub(super) fn answer(&self) -> Option<Answered> {
-        let (Bought { answered, mut artifacts, .. }, io) = (self.held.answer.clone()?, &self.job.cx.io);
+        let (Bought { answered, mut artifacts, .. }, io) = (self.held.answer.clone()?, &self.step.cx.io);
         let own = io.artifacts();
         artifacts.retain(|artifact| own.iter().all(|own| own.name != artifact.name));
         io.adopt(artifacts);
@@ -76,16 +76,16 @@ impl<'a> Carry<'a> {
     /// Stores an answer before anything judges it.
     pub(super) fn keep_answer(&mut self, answered: &Answered) -> Result<(), Error> {
         let bought = Bought {
-            asked: asked(self.job)?,
+            asked: asked(self.step)?,
             answered: answered.clone(),
-            artifacts: self.job.cx.io.artifacts(),
+            artifacts: self.step.cx.io.artifacts(),
         };
         self.keep(answered.work.clone(), Some(bought))
     }
 
     /// A checkout whose files outlive a crash, with those that an earlier try left.
     pub(super) fn desk<'c>(&mut self, code: &'c Code) -> Result<Desk<'c>, Error> {
-        let Context { attempt, io, .. } = self.job.cx;
+        let Context { attempt, io, .. } = self.step.cx;
         // Files that cannot be salvaged cost the agent its draft, which is no reason to stop it.
         if attempt.resumes.is_some()
             && let Ok(Some(salvaged)) = code.workspace.salvage(&self.label(), &code.message())
@@ -100,7 +100,7 @@ impl<'a> Carry<'a> {
 
     /// Whether the files hold work that no refusal tells of.
     pub(super) fn has_draft(&self) -> bool {
-        self.held.draft.iter().zip(&self.job.code).any(|(draft, code)| draft.tree != code.draft().tree)
+        self.held.draft.iter().zip(&self.step.code).any(|(draft, code)| draft.tree != code.draft().tree)
     }
 
     /// Stores the files of an agent that gave no answer.
@@ -114,36 +114,36 @@ impl<'a> Carry<'a> {
 
     /// Leaves it all to the attempt that follows this one's fault.
     pub(super) fn hand_on(&self) -> Result<(), Error> {
-        let cx = self.job.cx;
+        let cx = self.step.cx;
         match &self.held {
             Held { draft: None, answer: None, .. } => Ok(()),
-            held => cx.io.keep(Shelf::Cache, &bequest(self.job, cx.attempt.turn + 1), held),
+            held => cx.io.keep(Shelf::Cache, &bequest(self.step, cx.attempt.turn + 1), held),
         }
     }
 
     /// Names the files that grow from the present draft, so that those of an older one never take its place.
     fn label(&self) -> String {
         let draft = self.held.draft.as_ref().map(|draft| draft.tree.as_str());
-        format!("{} {}", self.job.cx.label(), draft.unwrap_or_default())
+        format!("{} {}", self.step.cx.label(), draft.unwrap_or_default())
     }
 
     fn keep(&mut self, work: Option<Rev>, answer: Option<Bought>) -> Result<(), Error> {
-        let Job { cx, code, .. } = self.job;
+        let Step { cx, code, .. } = self.step;
         let draft = code.as_ref().zip(work.as_ref()).map(|(code, work)| code.scrub(work)).transpose()?;
         // The gate would refuse an answer whose work had to be scrubbed.
         let (answer, is_pushed) =
-            (answer.filter(|_| draft == work), draft.as_ref().is_some_and(|draft| cx.offer(draft)));
+            (answer.filter(|_| draft == work), draft.as_ref().is_some_and(|draft| cx.try_publish(draft)));
         self.held = Held { draft, answer, is_pushed };
         cx.io.keep(Shelf::Memo, MEMO, &self.held)
     }
 }
 
 /// The key of what is left to that turn of this node, if it is in this round and starts from this code.
-fn bequest(Job { cx, code, .. }: &Job, turn: u32) -> String {
+fn bequest(Step { cx, code, .. }: &Step, turn: u32) -> String {
     let (attempt, trees) = (cx.attempt, code.as_ref().map(|code| [&code.start.tree, &code.draft().tree]));
     json!([MEMO, attempt.values.run, attempt.path, attempt.values.round, turn, trees]).to_string()
 }
 
-fn asked(Job { cx, model, material, .. }: &Job) -> Result<Digest, Error> {
+fn asked(Step { cx, model, material, .. }: &Step) -> Result<Digest, Error> {
     brief::prompt(cx, model, material, &cx.attempt.refusals).map(Digest::of)
 }

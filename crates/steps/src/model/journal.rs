@@ -4,14 +4,14 @@ use pawl_evidence::Digest;
 use pawl_graph::Model;
 use serde_json::json;
 
-use super::{Answered, Job, VALIDATOR, brief, is_validated};
+use super::{Answered, Step, VALIDATOR, brief, is_validated};
 use crate::{Error, Io, Shelf};
 
 const STEERED: &str = "steered";
 
 /// The key of this node's answer. It leaves refusals out: they led to the answer, and a replay needs none.
-pub(super) fn key(job: &Job) -> Result<String, Error> {
-    let Job { cx, model, code, material } = job;
+pub(super) fn key(step: &Step) -> Result<String, Error> {
+    let Step { cx, model, code, material } = step;
     let Model { agent, role, escalate, require, subagent, .. } = model;
     let roles = [Some(role.as_str()), escalate.as_deref(), is_validated(model).then_some(VALIDATOR)];
     let bindings = roles
@@ -24,7 +24,7 @@ pub(super) fn key(job: &Job) -> Result<String, Error> {
         "node": [cx.attempt.path, cx.attempt.values.round, agent, subagent],
         "system": brief::system(cx, model),
         "prompt": brief::prompt(cx, model, material, &[])?,
-        "schema": job.schema(),
+        "schema": step.schema(),
         "checks": checks,
         "bindings": bindings.collect::<Result<Vec<_>, _>>()?,
         // The base holds the instructions that an agent is given.
@@ -48,8 +48,8 @@ pub(super) fn record(io: &Io, key: &str, answered: &Answered) -> Result<(), Erro
 }
 
 /// The answer to replay, with its edits made again on this run's code.
-pub(super) fn recall(job: &Job, key: &str) -> Result<Option<Answered>, Error> {
-    let Job { cx, code, .. } = job;
+pub(super) fn recall(step: &Step, key: &str) -> Result<Option<Answered>, Error> {
+    let Step { cx, code, .. } = step;
     if cx.setup.fresh || cx.setup.ask_again.covers(&cx.attempt.path) || !cx.attempt.refusals.is_empty() {
         return Ok(None);
     }

@@ -1,6 +1,6 @@
 //! One rate or plan limit holds back every call to that account, in every branch and every run.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use pawl_core::Time;
 use pawl_models::Spec;
@@ -28,7 +28,7 @@ impl From<Limit> for Error {
 /// Puts the attempt off if this binding is known to be limited.
 pub(super) fn wait_out(cx: &Context, spec: &Spec) -> Result<(), Error> {
     match cx.io.kept::<Limit>(Shelf::Cache, &key(cx, spec))? {
-        Some(limit) if limit.until > time(SystemTime::now()) => Err(limit.into()),
+        Some(limit) if limit.until > SystemTime::now().into() => Err(limit.into()),
         _ => Ok(()),
     }
 }
@@ -42,7 +42,7 @@ pub(super) fn met(
 ) -> Result<Error, Error> {
     let known = cx.io.kept(Shelf::Cache, &key(cx, spec))?.unwrap_or_default();
     let reason = format!("{}: {reason}", spec.label());
-    let limit = Limit { reason, ..extend(&known, until.map(time), time(SystemTime::now())) };
+    let limit = Limit { reason, ..extend(&known, until.map(Time::from), SystemTime::now().into()) };
     cx.io.keep(Shelf::Cache, &key(cx, spec), &limit)?;
     Ok(limit.into())
 }
@@ -60,10 +60,6 @@ fn extend(known: &Limit, stated: Option<Time>, now: Time) -> Limit {
 
 fn key(cx: &Context, spec: &Spec) -> String {
     format!("limit/{}", pawl_evidence::Digest::of(spec.account(&cx.steps.machine)))
-}
-
-pub(crate) fn time(at: SystemTime) -> Time {
-    Time(at.duration_since(UNIX_EPOCH).unwrap_or(Duration::ZERO).as_millis().try_into().unwrap_or(u64::MAX))
 }
 
 #[cfg(test)]

@@ -23,7 +23,6 @@ use serde_json::{Value, json};
 pub use self::caller::spent_memo;
 use self::caller::{Caller, Question};
 use self::carry::Carry;
-pub(crate) use self::limit::time;
 use self::material::Material;
 use crate::change::{Code, Passed};
 use crate::desk::Desk;
@@ -53,7 +52,7 @@ enum Source {
 }
 
 /// One attempt of a model node.
-struct Job<'a> {
+struct Step<'a> {
     cx: &'a Context<'a>,
     model: &'a Model,
     /// None if the node uses no code, or the run has none.
@@ -73,7 +72,7 @@ pub(crate) fn needs_code(model: &Model) -> bool {
 
 pub(crate) fn perform<'a>(cx: &'a Context<'a>, model: &'a Model) -> Report {
     let mut caller = Caller::new(cx);
-    let result = Job::new(cx, model).and_then(|job| job.run(&mut caller));
+    let result = Step::new(cx, model).and_then(|step| step.run(&mut caller));
     let replayed = matches!(result, Ok((_, Source::Journal)));
     let verdict = result.map_or_else(Verdict::from, |(done, _)| done.into());
     if !matches!(verdict, Verdict::Stopped | Verdict::Deferred { .. }) {
@@ -82,7 +81,7 @@ pub(crate) fn perform<'a>(cx: &'a Context<'a>, model: &'a Model) -> Report {
     Report { usage: caller.usage, model: caller.model, replayed, ..verdict.into() }
 }
 
-impl<'a> Job<'a> {
+impl<'a> Step<'a> {
     fn new(cx: &'a Context<'a>, model: &'a Model) -> Result<Self, Error> {
         custom::admit(cx.steps, model)?;
         let code = if model.agent || needs_code(model) { Code::open(cx)? } else { None };

@@ -19,8 +19,8 @@ use pawl_store::{Store, Tx};
 use serde::Serialize;
 
 use self::promises::{Broken, Promises};
-use super::{Finished, Job, Load, RunId, Scheduler, Slots, Terms, Turn, World};
-use crate::stored::{Library, Loaded, Pins};
+use super::{Claim, Finished, Load, RunId, Scheduler, Slots, Terms, Turn, World};
+use crate::stored::{Loaded, Loader, Pins};
 use crate::{Error, Result};
 
 const LEASE: u64 = 60_000;
@@ -92,7 +92,7 @@ impl World for Machine {
 
 struct Process {
     scheduler: Scheduler,
-    jobs: Vec<Job>,
+    claims: Vec<Claim>,
     /// Results that it has already handed in.
     echoes: Vec<Finished>,
     is_frozen: bool,
@@ -115,10 +115,10 @@ struct Sim<'a> {
     tally: &'a mut Tally,
 }
 
-fn library() -> Arc<Library> {
-    let library = Library::default();
-    WORKFLOWS.iter().for_each(|(digest, workflow)| library.remember(digest, workflow));
-    Arc::new(library)
+fn loader() -> Arc<Loader> {
+    let loader = Loader::default();
+    WORKFLOWS.iter().for_each(|(digest, workflow)| loader.remember(digest, workflow));
+    Arc::new(loader)
 }
 
 impl Sim<'_> {
@@ -135,7 +135,7 @@ impl Sim<'_> {
         for _ in 0..CALM {
             if self.calm()? {
                 self.tally.schedules += 1;
-                return self.promises.at_rest(&self.store, &self.runs, &library());
+                return self.promises.at_rest(&self.store, &self.runs, &loader());
             }
         }
         let rows = self.store.read(|tx| tx.loaded_runs())?;
@@ -149,9 +149,9 @@ impl Sim<'_> {
         let prefix = home.as_ref().map(|home| format!("{home}.")).unwrap_or_default();
         let name = format!("{prefix}p{}", self.machine.spawned.replace(self.machine.spawned.get() + 1));
         let terms = Terms { slots: self.slots, lease: LEASE, home, actions: Default::default() };
-        let scheduler = Scheduler::new(&name, None, terms, library());
+        let scheduler = Scheduler::new(&name, None, terms, loader());
         self.machine.present.borrow_mut().insert(name);
-        Process { scheduler, jobs: Vec::new(), echoes: Vec::new(), is_frozen: false }
+        Process { scheduler, claims: Vec::new(), echoes: Vec::new(), is_frozen: false }
     }
 
     fn kill(&mut self, p: usize) {
@@ -244,32 +244,32 @@ impl Sim<'_> {
         if fails && failure_is_on_disk {
             self.promises.in_doubt.insert(self.processes[p].scheduler.owner.to_string());
         }
-        let (value, jobs) = match self.processes[p].scheduler.turn("sim", &self.store, &self.machine, change)
-        {
-            Ok((value, orders)) => (Some(value), orders.jobs),
-            Err(Error::Rejected(_)) => {
-                self.tally.refused_changes += 1;
-                (None, Vec::new())
-            }
-            Err(Error::Store(pawl_store::Error::Full(_))) => {
-                self.tally.failed_commits += 1;
-                (None, Vec::new())
-            }
-            Err(error) => return Err(error.into()),
-        };
+        let (value, claims) =
+            match self.processes[p].scheduler.turn("sim", &self.store, &self.machine, change) {
+                Ok((value, orders)) => (Some(value), orders.claims),
+                Err(Error::Rejected(_)) => {
+                    self.tally.refused_changes += 1;
+                    (None, Vec::new())
+                }
+                Err(Error::Store(pawl_store::Error::Full(_))) => {
+                    self.tally.failed_commits += 1;
+                    (None, Vec::new())
+                }
+                Err(error) => return Err(error.into()),
+            };
         self.promises.read(&self.store, &self.machine, &mut self.waits, self.tally)?;
         self.promises.memory_matches(&self.processes[p].scheduler, &self.store, self.rng.u8(..16) == 0)?;
         if dies {
             self.kill(p);
             return Ok(value);
         }
-        for job in jobs {
-            self.promises.may_start(&job, self.processes.iter().flat_map(|process| &process.jobs))?;
+        for claim in claims {
+            self.promises.may_start(&claim, self.processes.iter().flat_map(|process| &process.claims))?;
             let process = &mut self.processes[p];
-            let driver = process.scheduler.held(&job.run).and_then(|loaded| loaded.row.driver.as_deref());
+            let driver = process.scheduler.held(&claim.run).and_then(|loaded| loaded.row.driver.as_deref());
             self.tally.helped += u64::from(driver != Some(&process.scheduler.owner));
-            Promises::is_within_reach(&job, &process.scheduler)?;
-            process.jobs.push(job);
+            Promises::is_within_reach(&claim, &process.scheduler)?;
+            process.claims.push(claim);
         }
         Ok(value)
     }
@@ -357,23 +357,23 @@ impl Sim<'_> {
             self.tally.late_or_repeated_results += 1;
             self.processes[p].scheduler.finish(echo);
         }
-        if self.processes[p].jobs.is_empty() {
+        if self.processes[p].claims.is_empty() {
             return;
         }
-        let index = self.rng.usize(..self.processes[p].jobs.len());
-        let job = self.processes[p].jobs.swap_remove(index);
-        self.tally.late_or_repeated_results += u64::from(!self.promises.is_running(&job));
-        let (report, pending) = (self.report(&job), Default::default());
-        let finished = Finished { run: job.run, attempt: job.attempt.id, report, pending };
+        let index = self.rng.usize(..self.processes[p].claims.len());
+        let claim = self.processes[p].claims.swap_remove(index);
+        self.tally.late_or_repeated_results += u64::from(!self.promises.is_running(&claim));
+        let (report, pending) = (self.report(&claim), Default::default());
+        let finished = Finished { run: claim.run, attempt: claim.attempt.id, report, pending };
         self.promises.returned(&finished);
         self.processes[p].echoes.push(finished.clone());
         self.processes[p].scheduler.finish(finished);
     }
 
-    fn report(&mut self, job: &Job) -> Report {
-        let node = job.attempt.node();
+    fn report(&mut self, claim: &Claim) -> Report {
+        let node = claim.attempt.node();
         let verdict = match self.rng.u8(..4) {
-            _ if job.cancel.is_cancelled() && self.rng.bool() => Verdict::Stopped,
+            _ if claim.cancel.is_cancelled() && self.rng.bool() => Verdict::Stopped,
             _ if !self.goes_wrong() => Done::new(&node.item_outcomes[0], Default::default()).into(),
             0 => Verdict::Fault(Fault::new(FaultKind::Provider, "simulated")),
             1 => Verdict::Refused(Refusal { cause: Cause::Check, reason: "simulated".into(), draft: None }),
@@ -392,7 +392,7 @@ impl Sim<'_> {
     fn calm(&mut self) -> Result<bool, Broken> {
         self.pass(1000);
         for p in 0..self.processes.len() {
-            while !self.processes[p].jobs.is_empty() {
+            while !self.processes[p].claims.is_empty() {
                 self.finish(p);
             }
             self.turn(p, |_| Ok(()))?;

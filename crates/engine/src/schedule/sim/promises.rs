@@ -5,11 +5,11 @@ use std::collections::{HashMap, HashSet};
 use pawl_core::{AttemptId, FaultKind, Path, Report, Then, Verdict, Wait, WaitId, What};
 use pawl_store::Store;
 
-use super::{Machine, Tally, library};
+use super::{Machine, Tally, loader};
 use crate::Error;
 use crate::schedule::load::Lane;
-use crate::schedule::{Finished, Job, RunId, Scheduler, Slots};
-use crate::stored::{Library, events};
+use crate::schedule::{Claim, Finished, RunId, Scheduler, Slots};
+use crate::stored::{Loader, events};
 
 /// A promise that did not hold.
 pub(super) struct Broken(pub String);
@@ -112,24 +112,25 @@ impl Promises {
         Ok(())
     }
 
-    /// Judges a job as a process is about to act on it, beside the jobs that are under way anywhere.
+    /// Judges a claim as a process is about to act on it, beside the claims that are under way anywhere.
     pub(super) fn may_start<'a>(
         &mut self,
-        job: &Job,
-        others: impl Iterator<Item = &'a Job>,
+        claim: &Claim,
+        others: impl Iterator<Item = &'a Claim>,
     ) -> Result<(), Broken> {
-        promise(self.is_running(job), "a claim is on disk before it is acted on")?;
-        let is_first = self.runs.get_mut(&job.run).is_some_and(|run| run.handed_out.insert(job.attempt.id));
+        promise(self.is_running(claim), "a claim is on disk before it is acted on")?;
+        let is_first =
+            self.runs.get_mut(&claim.run).is_some_and(|run| run.handed_out.insert(claim.attempt.id));
         promise(is_first, "an attempt is handed out once")?;
         let (node, others): (_, Vec<_>) =
-            (job.attempt.node(), others.filter(|other| self.is_running(other)).collect());
+            (claim.attempt.node(), others.filter(|other| self.is_running(other)).collect());
         // Every step of an item runs under that item's `port`.
-        let resources = |job: &Job| {
-            let of_item = job.attempt.path.as_str().starts_with("all[").then(|| "port".to_owned());
-            job.attempt.node().resources.iter().cloned().chain(of_item).collect::<HashSet<_>>()
+        let resources = |claim: &Claim| {
+            let of_item = claim.attempt.path.as_str().starts_with("all[").then(|| "port".to_owned());
+            claim.attempt.node().resources.iter().cloned().chain(of_item).collect::<HashSet<_>>()
         };
         promise(
-            others.iter().all(|other| resources(other).is_disjoint(&resources(job))),
+            others.iter().all(|other| resources(other).is_disjoint(&resources(claim))),
             "a resource has one user",
         )?;
         if self.some_lease_may_have_lapsed {
@@ -138,14 +139,14 @@ impl Promises {
         let lane = Lane::of(node);
         let limit = if lane == Some(Lane::Agent) { self.slots.agents } else { self.slots.sandboxes };
         let in_lane = others.iter().filter(|other| Lane::of(other.attempt.node()) == lane).count();
-        let runs: HashSet<_> = others.iter().map(|other| &other.run).chain([&job.run]).collect();
+        let runs: HashSet<_> = others.iter().map(|other| &other.run).chain([&claim.run]).collect();
         promise(in_lane < limit.get() && runs.len() <= self.slots.runs.get(), "slots bound the work")
     }
 
-    /// Judges a job that this process has just been given.
-    pub(super) fn is_within_reach(job: &Job, scheduler: &Scheduler) -> Result<(), Broken> {
+    /// Judges a claim that this process has just been given.
+    pub(super) fn is_within_reach(claim: &Claim, scheduler: &Scheduler) -> Result<(), Broken> {
         promise(
-            !job.pins.stays || job.pins.home == scheduler.terms.home,
+            !claim.pins.stays || claim.pins.home == scheduler.terms.home,
             "a run that stays is worked on at home",
         )?;
         let in_flight: usize = scheduler.flights.values().map(|flights| flights.len()).sum();
@@ -175,7 +176,7 @@ impl Promises {
         for (id, tended) in &scheduler.known.runs {
             promise(tended.loaded.length == self.runs[id].length, "a process has caught up after its turn")?;
             if replay {
-                let stored = store.read(|tx| library().borrow(tx, id))?;
+                let stored = store.read(|tx| loader().borrow(tx, id))?;
                 let is_same = stored.run.nodes() == tended.loaded.run.nodes()
                     && stored.summary() == tended.loaded.summary();
                 promise(is_same, "replay gives the state that is in memory")?;
@@ -184,11 +185,11 @@ impl Promises {
         Ok(())
     }
 
-    pub(super) fn at_rest(&self, store: &Store, runs: &[RunId], library: &Library) -> Result<(), Broken> {
+    pub(super) fn at_rest(&self, store: &Store, runs: &[RunId], loader: &Loader) -> Result<(), Broken> {
         store.read(|tx| {
             promise(tx.loaded_runs()?.is_empty(), "runs that are over hold nothing")?;
             for id in runs {
-                let summary = library.borrow(tx, id)?.summary();
+                let summary = loader.borrow(tx, id)?.summary();
                 promise(summary.status.is_final(), "core agrees that the run is over")?;
                 promise(
                     tx.summary(id)? == Some(serde_json::to_vec(&summary)?),
@@ -199,8 +200,8 @@ impl Promises {
         })
     }
 
-    pub(super) fn is_running(&self, job: &Job) -> bool {
-        self.runs.get(&job.run).is_some_and(|run| run.running.contains_key(&job.attempt.id))
+    pub(super) fn is_running(&self, claim: &Claim) -> bool {
+        self.runs.get(&claim.run).is_some_and(|run| run.running.contains_key(&claim.attempt.id))
     }
 
     pub(super) fn is_paused(&self, run: &str) -> bool {
