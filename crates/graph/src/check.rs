@@ -10,6 +10,8 @@ use crate::{Bundle, File, Kind, Library, Missing, Signature, Workflow, WorstCase
 
 /// How deep `use` may nest.
 const MAX_DEPTH: usize = 16;
+/// The bytes of all prompt files together. One counts for each node that names it, as each keeps a copy.
+const MAX_PROMPTS: usize = 16 << 20;
 
 /// A workflow that may run.
 #[derive(Clone, Debug)]
@@ -33,6 +35,7 @@ pub fn check(root: &str, library: &dyn Library) -> Result<Checked, Defects> {
         units: Vec::new(),
         seen: HashMap::new(),
         open: Vec::new(),
+        prompts: 0,
         defects: Vec::new(),
     };
     checker.unit(file);
@@ -85,6 +88,8 @@ pub(crate) struct Checker<'l> {
     seen: HashMap<String, Option<UnitId>>,
     /// The files being read, outermost first.
     open: Vec<String>,
+    /// The bytes of the prompts that were read.
+    prompts: usize,
     defects: Vec<Defect>,
 }
 
@@ -154,12 +159,22 @@ impl Checker<'_> {
 
     /// The text of a `{file: PATH}`.
     pub(crate) fn prompt(&mut self, path: &str, span: &Span, report: &mut Report) -> Option<Arc<Source>> {
+        if self.prompts > MAX_PROMPTS {
+            return None;
+        }
         let file = self.library.prompt(path, &report.source.file);
         let file = self.found(path, file, span, report)?;
         if file.text.len() > yaml::MAX_FILE {
             let defect =
                 report.add(Code::Limit, span, format_args!("{path} is larger than the limit of 1 MiB"));
             defect.help("shorten it, or attach files with `read`");
+            return None;
+        }
+        self.prompts += file.text.len();
+        if self.prompts > MAX_PROMPTS {
+            let defect =
+                report.add(Code::Limit, span, "the prompt files add up to more than the limit of 16 MiB");
+            defect.help("shorten them, or attach files with `read`");
             return None;
         }
         let source = Source::new(&file.name, &file.text);

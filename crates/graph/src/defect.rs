@@ -169,8 +169,8 @@ impl Defect {
 
     fn render(&self, renderer: &Renderer) -> String {
         let title = Level::ERROR.primary_title(&self.message).id(self.code.as_str());
-        let path =
-            (!self.path.is_empty()).then(|| Level::NOTE.with_name("path").message(self.path.join(" -> ")));
+        let path = (!self.path.is_empty())
+            .then(|| Level::NOTE.with_name("path").message(printable(self.path.join(" -> "))));
         let group = annotate_snippets::Group::with_title(title)
             .elements(self.marks.as_ref().map(|marks| marks.snippet(&self.file)))
             .elements(path)

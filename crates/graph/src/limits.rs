@@ -6,7 +6,7 @@ use serde_json::Value;
 
 pub(crate) const MAX_BYTES: usize = 16 << 20;
 /// The JSON reader stops at 128 levels, and events, lists and sub-workflows add their own.
-const MAX_DEPTH: usize = 64;
+pub(crate) const MAX_DEPTH: usize = 64;
 
 /// Refuses an input, output or row that is too large or too deep. `what` names it.
 pub fn check(what: &str, value: &Value) -> Result<(), String> {

@@ -31,6 +31,15 @@ pub enum Type {
 }
 
 impl Type {
+    /// The types that a file writes as one word.
+    pub(crate) const NAMED: [(&str, Self); 5] = [
+        ("string", Self::String),
+        ("integer", Self::Integer),
+        ("number", Self::Number),
+        ("boolean", Self::Boolean),
+        ("any", Self::Any),
+    ];
+
     /// A list of this type.
     #[must_use]
     pub fn list(self) -> Self {
@@ -59,7 +68,7 @@ impl Type {
     }
 
     /// Whether null is a value of this type.
-    pub fn admits_null(&self) -> bool {
+    pub(crate) fn admits_null(&self) -> bool {
         matches!(self, Self::Any | Self::Null | Self::Nullable(_))
     }
 
@@ -90,17 +99,18 @@ impl Type {
         field.unwrap_or(&Self::Any)
     }
 
-    /// This type and every type inside it, lazily.
-    pub(crate) fn parts(&self) -> impl Iterator<Item = &Self> {
-        let mut open = vec![self];
+    /// This type and every type inside it, lazily, each with the number of lists and objects around it.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = (&Self, usize)> {
+        let mut open = vec![(self, 0)];
         std::iter::from_fn(move || {
-            let next = open.pop()?;
+            let (next, depth) = open.pop()?;
             match next {
-                Self::List(inner) | Self::Nullable(inner) => open.push(inner),
-                Self::Object(fields) => open.extend(fields.values()),
+                Self::Nullable(inner) => open.push((inner, depth)),
+                Self::List(inner) => open.push((inner, depth + 1)),
+                Self::Object(fields) => open.extend(fields.values().map(|field| (field, depth + 1))),
                 _ => {}
             }
-            Some(next)
+            Some((next, depth))
         })
     }
 
@@ -261,6 +271,12 @@ pub(crate) fn brief(value: &Value) -> String {
     }
 }
 
+/// Whether a word of a choice reads as itself without quotes.
+fn is_bare(word: &str) -> bool {
+    let is_taken = matches!(word, "" | "null") || Type::NAMED.iter().any(|(name, _)| *name == word);
+    !is_taken && word.trim() == word && !word.starts_with(['"', '[', '{']) && !word.contains('|')
+}
+
 /// The shorthand in which a file would write it.
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -271,8 +287,13 @@ impl fmt::Display for Type {
             Self::Integer => f.write_str("integer"),
             Self::Number => f.write_str("number"),
             Self::String => f.write_str("string"),
-            Self::Enum(names) if names.len() == 1 => write!(f, "{:?}", names[0]),
-            Self::Enum(names) => f.write_str(&names.join(" | ")),
+            Self::Enum(words) => {
+                let spelt = |word: &String| match words.len() > 1 && is_bare(word) {
+                    true => word.clone(),
+                    false => json!(word).to_string(),
+                };
+                f.write_str(&words.iter().map(spelt).collect::<Vec<_>>().join(" | "))
+            }
             Self::List(element) => write!(f, "[{element}]"),
             Self::Object(fields) => {
                 let fields: Vec<_> = fields.iter().map(|(name, field)| format!("{name}: {field}")).collect();

@@ -29,8 +29,6 @@ pub(crate) fn written(shape: &Type) -> Value {
             Value::String(word) => format!("{word} | null").into(),
             bracketed => format!("{bracketed} | null").into(),
         },
-        // One word alone would be read as the name of a type.
-        Type::Enum(words) if words.len() == 1 => format!("{0} | {0}", words[0]).into(),
         _ => shape.to_string().into(),
     }
 }

@@ -1,6 +1,7 @@
 //! Evaluates terms. A field of what is absent is null, and no value is converted to another type.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::cmp::Ordering;
 use std::collections::HashSet;
 
@@ -12,11 +13,13 @@ use crate::types::brief;
 
 /// What messages call an expression's value.
 pub(super) const RESULT: &str = "the result";
+/// The most elements that `all` and `any` test in one expression. Nested, they multiply.
+const MAX_TESTED: usize = 1_000_000;
 
-type Outcome<'a> = Result<Cow<'a, Value>, String>;
+type Evaluated<'a> = Result<Cow<'a, Value>, String>;
 
 pub(super) fn eval(term: &Term, values: &Values) -> Result<Value, String> {
-    Scope { values, it: &Value::Null }.eval(term).map(Cow::into_owned)
+    Evaluator { values, it: &Value::Null, tested: &Cell::new(0) }.eval(term).map(Cow::into_owned)
 }
 
 pub(super) fn truth(value: &Value) -> Result<bool, String> {
@@ -32,13 +35,14 @@ pub(super) fn text(value: &Value) -> Cow<'_, str> {
 }
 
 #[derive(Clone, Copy)]
-struct Scope<'a> {
+struct Evaluator<'a> {
     values: &'a Values,
     it: &'a Value,
+    tested: &'a Cell<usize>,
 }
 
-impl<'a> Scope<'a> {
-    fn eval(self, term: &'a Term) -> Outcome<'a> {
+impl<'a> Evaluator<'a> {
+    fn eval(self, term: &'a Term) -> Evaluated<'a> {
         if let Some(reference) = term.node_reference() {
             return Ok(match self.values.nodes.get(reference.name) {
                 Some(node) if reference.part == "output" => Cow::Borrowed(&*node.output),
@@ -60,9 +64,10 @@ impl<'a> Scope<'a> {
                 Cow::Owned(of) => field(&of, name).into_owned(),
             },
             Form::Index(list, at) => {
-                let at = self.eval(at)?.as_u64().and_then(|at| usize::try_from(at).ok());
+                // An integer may be written `1.0`.
+                let at = self.eval(at)?.as_f64().filter(|at| *at >= 0.0 && at.fract() == 0.0);
                 let list = self.eval(list)?;
-                at.and_then(|at| list.get(at)).cloned().unwrap_or_default()
+                at.and_then(|at| list.get(at as usize)).cloned().unwrap_or_default()
             }
             Form::List(terms) => terms.iter().map(part).collect::<Result<_, _>>()?,
             Form::Object(fields) => Value::Object(
@@ -91,7 +96,10 @@ impl<'a> Scope<'a> {
             }
             Form::Quantified { all, list, condition } => {
                 for it in elements(&*self.eval(list)?)? {
-                    if (Scope { values: self.values, it }).holds(condition)? != *all {
+                    if self.tested.replace(self.tested.get() + 1) >= MAX_TESTED {
+                        return Err(format!("it tests more than {MAX_TESTED} elements, which is the limit"));
+                    }
+                    if (Evaluator { it, ..self }).holds(condition)? != *all {
                         return Ok(Cow::Owned((!all).into()));
                     }
                 }
@@ -121,7 +129,7 @@ impl<'a> Scope<'a> {
         })
     }
 
-    fn binary(self, operator: Operator, left: &'a Term, right: &'a Term) -> Outcome<'a> {
+    fn binary(self, operator: Operator, left: &'a Term, right: &'a Term) -> Evaluated<'a> {
         let left = self.eval(left)?;
         let order = || compare(&left, &*self.eval(right)?);
         let holds = match operator {

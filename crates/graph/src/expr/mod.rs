@@ -31,7 +31,7 @@ pub struct Values {
     pub output: Option<Value>,
     /// In a `require` check: the answer's decision.
     pub decision: Option<String>,
-    /// In a `require` check of a node that `reviews`: the diff that it was shown.
+    /// In a `require` check of a node with `reviews` or `diff`: the diff that it was shown.
     pub diff: Option<String>,
 }
 

@@ -54,7 +54,7 @@ pub(super) fn check(
             rules.check_apply(id, &flow, report);
             relied[CHECKED] = true;
         }
-        if matches!(&node.kind, Kind::Run(command) if command.sandbox_off) && !draft.workflow.ungated {
+        if node.is_unconfined() && !draft.workflow.ungated {
             rules.check_gated(id, &flow, report);
             relied[APPROVED] = true;
         }

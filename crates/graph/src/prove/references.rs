@@ -4,14 +4,10 @@ use std::sync::Arc;
 
 use super::facts::{Demand, Place};
 use super::graph::{Graph, exits};
-use super::typing::Typer;
+use super::typing::{Typer, bounded};
 use crate::defect::{Code, Report};
 use crate::read::Draft;
 use crate::{Action, Do, End, Goal, Kind, Model, NodeId, Program, Route, Template, Type, Use, With};
-
-/// The most parts that an inferred type may have. Past that it is `any`, so a chain of `set` nodes
-/// cannot double it at every step.
-const MAX_INFERRED: usize = 1000;
 
 /// Returns the type of the workflow's `output`, and what its references demand. Fills in each node's `reads`.
 pub(super) fn check(draft: &mut Draft, graph: &Graph, report: &mut Report) -> (Type, Vec<Demand>) {
@@ -27,10 +23,6 @@ pub(super) fn check(draft: &mut Draft, graph: &Graph, report: &mut Report) -> (T
         (node.reads, node.reads_feedback) = reads;
     }
     (bounded(output), demands)
-}
-
-fn bounded(shape: Type) -> Type {
-    if shape.parts().nth(MAX_INFERRED).is_some() { Type::Any } else { shape }
 }
 
 impl Typer<'_> {

@@ -9,8 +9,12 @@ use super::facts::{Demand, Had, Place, Reason};
 use super::graph::Graph;
 use crate::defect::{Code, Report, Span, suggest};
 use crate::expr::{Form, NodeReference, Operator, Term};
+use crate::limits::MAX_DEPTH;
 use crate::read::Draft;
 use crate::{End, Goal, Kind, NodeId, Type};
+
+/// The most parts that an inferred type may have.
+const MAX_INFERRED: usize = 1000;
 
 pub(super) struct Typer<'a> {
     pub(super) draft: &'a Draft,
@@ -138,7 +142,7 @@ impl<'a> Typer<'a> {
                 Type::Boolean
             }
             Form::Quantified { list, condition, .. } => {
-                let it = self.element(list);
+                let it = bounded(self.element(list));
                 self.names.push(("it", it));
                 self.condition(condition);
                 self.names.pop();
@@ -297,6 +301,13 @@ impl<'a> Typer<'a> {
             false => Type::one_of(&node.outcomes),
         }
     }
+}
+
+/// An inferred type that others will be built from, or `any` if it is huge. A chain of `set` nodes or of
+/// `all` could otherwise double or deepen it at every step.
+pub(super) fn bounded(shape: Type) -> Type {
+    let is_huge = shape.parts().enumerate().any(|(at, (_, depth))| at >= MAX_INFERRED || depth > MAX_DEPTH);
+    if is_huge { Type::Any } else { shape }
 }
 
 /// The type of a field, taken from each element of a list, or else the type that lacks it.

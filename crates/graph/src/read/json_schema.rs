@@ -79,7 +79,7 @@ impl Writer<'_, '_, '_> {
             );
         }
         let entries = self.reader.map(tree, "JSON Schema keywords")?;
-        let kinds = tree.get("type").map_or(&[][..], Tree::one_or_many);
+        let kinds = tree.listed("type");
         let is = |kind| kinds.iter().any(|tree| tree.text() == Some(kind));
         let literal = if is("string") { Type::String } else { Type::Any };
         let mut json = Map::new();

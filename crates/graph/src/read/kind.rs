@@ -73,12 +73,7 @@ impl Reader<'_, '_> {
             output: self.output(node, true),
             require: self.requirements(node),
             escalate,
-            read: node
-                .get("read")
-                .map_or(&[][..], Tree::one_or_many)
-                .iter()
-                .map(|glob| self.template(glob))
-                .collect(),
+            read: node.listed("read").iter().map(|glob| self.template(glob)).collect(),
             reviews: node.get("reviews").and_then(|tree| self.choice(tree, &reviews)).flatten(),
             diff: self.flag(node, "diff"),
             subagent: node.get("subagent").and_then(|tree| self.line(tree)),
@@ -119,13 +114,13 @@ impl Reader<'_, '_> {
             }
             Some(Requirement { id, rule: self.text(rule?)?.trim().to_owned(), check, when })
         };
-        node.get("require").map_or(&[][..], Tree::one_or_many).iter().filter_map(requirement).collect()
+        node.listed("require").iter().filter_map(requirement).collect()
     }
 
     fn writes(&mut self, node: &Tree) -> Option<Writes> {
         let tree = node.get("writes")?;
         let checks = [("typecheck", Verify::Typecheck), ("lint", Verify::Lint), ("tests", Verify::Tests)];
-        let verify = node.get("verify").map_or(&[][..], Tree::one_or_many);
+        let verify = node.listed("verify");
         let mut writes = Writes {
             verify: verify.iter().filter_map(|check| self.choice(check, &checks)).collect(),
             exports: self.lines(node, "exports"),
@@ -356,7 +351,9 @@ fn shell_script(argv: &[Tree]) -> Option<&Tree> {
     let mut words = words.skip_while(|(_, word)| !is_shell(word));
     let mut runs_text = false;
     while let Some((tree, word)) = words.next() {
-        if word.starts_with("--") {
+        if word.starts_with("--command=") {
+            return Some(tree);
+        } else if word.starts_with("--") {
             runs_text |= word == "--command";
         } else if word.starts_with(['-', '+']) {
             runs_text |= word.contains('c');

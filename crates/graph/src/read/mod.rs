@@ -77,7 +77,10 @@ pub(crate) fn read(tree: &Tree, checker: &mut Checker<'_>, report: &mut Report) 
 impl Reader<'_, '_> {
     fn workflow(&mut self, tree: &Tree) -> Option<()> {
         if !matches!(tree.shape(), Shape::Map(_)) {
-            return self.expected(tree, "a workflow", "a workflow is a map with `name`, `start` and `nodes`");
+            // A `use` can name any file of the project, so the message quotes none of it.
+            let defect = self.report.add(Code::BadValue, &tree.span, "this file is not a workflow");
+            defect.help("a workflow is a map with `name`, `start` and `nodes`");
+            return None;
         }
         self.only(tree, &TOP_KEYS);
         self.heading(tree);
@@ -102,7 +105,7 @@ impl Reader<'_, '_> {
             let expr = self.expression(&entry.value);
             self.draft.workflow.output.insert(entry.name().to_owned(), expr);
         }
-        for proof in tree.get("prove").map_or(&[][..], Tree::one_or_many) {
+        for proof in tree.listed("prove") {
             self.proof(proof);
         }
         Some(())

@@ -1,17 +1,12 @@
 //! The shorthand for types: `string`, `[T]`, a map, `a | b` and `T | null`.
 
-use super::Reader;
-use crate::defect::{Code, Source, Span, suggest};
-use crate::yaml::{Shape, Tree, load};
-use crate::{Schema, Type};
+use indexmap::IndexSet;
 
-const NAMED: [(&str, Type); 5] = [
-    ("string", Type::String),
-    ("integer", Type::Integer),
-    ("number", Type::Number),
-    ("boolean", Type::Boolean),
-    ("any", Type::Any),
-];
+use super::Reader;
+use crate::defect::{Code, Span, suggest};
+use crate::limits::MAX_DEPTH;
+use crate::yaml::{Shape, Tree, load_embedded};
+use crate::{Schema, Type};
 
 struct Wrong {
     span: Span,
@@ -22,7 +17,7 @@ struct Wrong {
 impl Reader<'_, '_> {
     pub(super) fn shape(&mut self, tree: &Tree) -> Type {
         let mut wrong = Vec::new();
-        let shape = shape(tree, &mut wrong);
+        let shape = shape(tree, 0, &mut wrong);
         for Wrong { span, message, help } in wrong {
             self.report.add(Code::BadType, &span, message).help(help);
         }
@@ -40,7 +35,10 @@ impl Reader<'_, '_> {
         }
         let before = self.report.defects.len();
         let shape = self.shape(tree);
-        if of_model && self.report.defects.len() == before && shape.parts().any(|part| *part == Type::Any) {
+        if of_model
+            && self.report.defects.len() == before
+            && shape.parts().any(|(part, _)| *part == Type::Any)
+        {
             let defect =
                 self.report.add(Code::BadSchema, &tree.span, "providers cannot enforce the type `any`");
             defect.help("give every part of a model's output a type");
@@ -49,19 +47,25 @@ impl Reader<'_, '_> {
     }
 }
 
-fn shape(tree: &Tree, wrong: &mut Vec<Wrong>) -> Type {
+fn shape(tree: &Tree, depth: usize, wrong: &mut Vec<Wrong>) -> Type {
     let (message, help) = match tree.shape() {
+        // The file's own limit does not see into text.
+        _ if depth > MAX_DEPTH => {
+            (format!("this type is nested deeper than the limit of {MAX_DEPTH}"), "flatten it".into())
+        }
         Shape::Map(entries) => {
-            return Type::object(entries.iter().map(|entry| (entry.name(), shape(&entry.value, wrong))));
+            return Type::object(
+                entries.iter().map(|entry| (entry.name(), shape(&entry.value, depth + 1, wrong))),
+            );
         }
         Shape::List(items) => match &items[..] {
-            [element] => return shape(element, wrong).list(),
+            [element] => return shape(element, depth + 1, wrong).list(),
             _ => (
                 "a list type names one type".into(),
                 "write `[string]` for a list, or `a | b` for a choice".into(),
             ),
         },
-        Shape::Scalar { text, .. } => match union(text) {
+        Shape::Scalar { text, .. } => match union(text.trim(), depth) {
             Ok(shape) => return shape,
             Err(problem) => problem,
         },
@@ -71,38 +75,73 @@ fn shape(tree: &Tree, wrong: &mut Vec<Wrong>) -> Type {
 }
 
 /// A type that is written as text. It fails with a message and a fix.
-fn union(text: &str) -> Result<Type, (String, String)> {
-    let text = text.trim();
+fn union(text: &str, depth: usize) -> Result<Type, (String, String)> {
     if text.starts_with(['[', '{']) {
-        return bracketed(text);
+        return bracketed(text, depth);
     }
-    let (nulls, parts): (Vec<_>, Vec<_>) = text.split('|').map(str::trim).partition(|part| *part == "null");
-    let named = |part: &str| NAMED.into_iter().find(|(name, _)| *name == part).map(|(_, shape)| shape);
+    let wrong = || {
+        let help = "`|` joins words into a choice, as in `low | high`, or adds `null` to one type";
+        (format!("`{text}` is not a type"), help.to_owned())
+    };
+    let names = Type::NAMED.map(|(name, _)| name);
+    let named = |word: &str| Type::NAMED.into_iter().find(|(name, _)| *name == word).map(|(_, shape)| shape);
+    let (nulls, parts): (Vec<_>, Vec<_>) =
+        split(text).ok_or_else(wrong)?.into_iter().partition(|part| *part == Part::Bare("null"));
     let shape = match parts[..] {
-        [] | [""] => return Err(("a type is missing here".into(), suggest("", NAMED.map(|(name, _)| name)))),
-        [only] => named(only).ok_or_else(|| {
-            (format!("there is no type `{only}`"), suggest(only, NAMED.map(|(name, _)| name)))
-        })?,
-        _ if parts
-            .iter()
-            .any(|part| part.is_empty() || named(part).is_some_and(|shape| shape != Type::Any)) =>
-        {
-            let help = "`|` joins words into a choice, as in `low | high`, or adds `null` to one type";
-            return Err((format!("`{text}` is not a type"), help.into()));
+        [] | [Part::Bare("")] => return Err(("a type is missing here".into(), suggest("", names))),
+        [Part::Bare(only)] => {
+            named(only).ok_or_else(|| (format!("there is no type `{only}`"), suggest(only, names)))?
         }
-        _ => Type::one_of(parts.into_iter().collect::<indexmap::IndexSet<_>>()),
+        _ => {
+            let words = parts.into_iter().map(|part| match part {
+                Part::Quoted(word) => Ok(word),
+                Part::Bare(word) if word.is_empty() || named(word).is_some_and(|it| it != Type::Any) => {
+                    Err(wrong())
+                }
+                Part::Bare(word) => Ok(word.to_owned()),
+            });
+            Type::one_of(words.collect::<Result<IndexSet<_>, _>>()?)
+        }
     };
     Ok(if nulls.is_empty() { shape } else { shape.nullable() })
 }
 
+/// What stands between two `|`.
+#[derive(PartialEq)]
+enum Part<'a> {
+    Bare(&'a str),
+    /// A JSON string, which is a word whatever it holds.
+    Quoted(String),
+}
+
+fn split(mut rest: &str) -> Option<Vec<Part<'_>>> {
+    let mut parts = Vec::new();
+    loop {
+        rest = rest.trim_start();
+        let end = if rest.starts_with('"') {
+            let mut strings = serde_json::Deserializer::from_str(rest).into_iter();
+            parts.push(Part::Quoted(strings.next()?.ok()?));
+            strings.byte_offset()
+        } else {
+            let word = rest.split('|').next()?;
+            parts.push(Part::Bare(word.trim_end()));
+            word.len()
+        };
+        match rest[end..].trim_start() {
+            "" => return Some(parts),
+            after => rest = after.strip_prefix('|')?,
+        }
+    }
+}
+
 /// `"[string] | null"`: YAML can only hold a list or map beside `| null` as text.
-fn bracketed(text: &str) -> Result<Type, (String, String)> {
+fn bracketed(text: &str, depth: usize) -> Result<Type, (String, String)> {
     let inner = text.strip_suffix("null").and_then(|rest| rest.trim_end().strip_suffix('|'));
-    let Ok(tree) = load(&Source::new("", inner.unwrap_or(text))) else {
+    let Some(tree) = load_embedded(inner.unwrap_or(text)) else {
         return Err((format!("`{text}` is not a type"), "write it like `\"[string] | null\"`".into()));
     };
     let mut wrong = Vec::new();
-    let shape = shape(&tree, &mut wrong);
+    let shape = shape(&tree, depth, &mut wrong);
     match wrong.into_iter().next() {
         Some(Wrong { message, help, .. }) => Err((message, help)),
         None => Ok(if inner.is_some() { shape.nullable() } else { shape }),

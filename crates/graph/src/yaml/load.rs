@@ -21,11 +21,20 @@ pub(crate) fn load(source: &Arc<Source>) -> Result<Tree, Defects> {
         defect.help("split it into several files");
         return Err(defect.into());
     }
+    load_within(source, MAX_ALIASED)
+}
+
+/// Reads YAML that a file holds as text. It may have no alias, or each layer would multiply the last.
+pub(crate) fn load_embedded(text: &str) -> Option<Tree> {
+    load_within(&Source::new("", text), 0).ok()
+}
+
+fn load_within(source: &Arc<Source>, room: usize) -> Result<Tree, Defects> {
     let mut loader = Loader {
         parser: Parser::new_from_str(&source.text),
         report: Report::new(Arc::clone(source)),
         anchors: HashMap::new(),
-        aliased: 0,
+        room,
     };
     match loader.document() {
         Some(tree) if loader.report.defects.is_empty() => Ok(tree),
@@ -55,7 +64,8 @@ struct Loader<'a> {
     parser: Parser<'a, StrInput<'a>>,
     report: Report,
     anchors: HashMap<usize, (Tree, Size)>,
-    aliased: usize,
+    /// What aliases may still add.
+    room: usize,
 }
 
 impl<'a> Loader<'a> {
@@ -174,13 +184,13 @@ impl<'a> Loader<'a> {
             defect.help("a value cannot hold itself");
             return None;
         };
-        self.aliased += size.weight;
-        if self.aliased > MAX_ALIASED {
+        if size.weight > self.room {
             let defect =
                 self.report.add(Code::Limit, &span, "aliases expand this file past the limit of 4 MiB");
             defect.help("repeat less, or split it into several files");
             return None;
         }
+        self.room -= size.weight;
         if depth + size.height > MAX_DEPTH {
             return self.too_deep(&span);
         }

@@ -11,7 +11,7 @@ use std::rc::Rc;
 use serde::de::DeserializeOwned;
 use serde_json::{Number, Value};
 
-pub(crate) use load::load;
+pub(crate) use load::{load, load_embedded};
 
 use crate::Type;
 use crate::defect::{Defects, Source, Span};
@@ -103,6 +103,11 @@ impl Tree {
     /// The value under a key, if this is a map that has it.
     pub(crate) fn get(&self, key: &str) -> Option<&Self> {
         self.entries().iter().find(|entry| entry.name() == key).map(|entry| &entry.value)
+    }
+
+    /// [`one_or_many`](Self::one_or_many) of the value under an optional key.
+    pub(crate) fn listed(&self, key: &str) -> &[Self] {
+        self.get(key).map_or(&[], Self::one_or_many)
     }
 
     /// The place of a key itself.

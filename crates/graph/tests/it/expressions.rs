@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::{codes, passed};
 
-const INPUTS: &str = "^inputs: {text: string, n: integer, rate: number, maybe: string | null, loose: any, \
+const INPUTS: &str = "^inputs: {text: string, n: integer, whole: integer, rate: number, maybe: string | null, loose: any, \
                       steps: [{id: string, size: integer, tags: [string]}]}";
 
 fn lines(template: &str) -> [String; 4] {
@@ -21,8 +21,7 @@ fn eval(template: &str) -> Result<Value, String> {
     let workflow = passed(&lines(template).each_ref().map(String::as_str));
     let Kind::Do(set) = &workflow.nodes[2].kind else { panic!() };
     let steps = json!([{"id": "a", "size": 1, "tags": ["x"]}, {"id": "b", "size": 3, "tags": []}]);
-    let inputs =
-        json!({"text": "né {{ run.id }}", "n": 2, "rate": 2.0, "maybe": null, "loose": "10", "steps": steps});
+    let inputs = json!({"text": "né {{ run.id }}", "n": 2, "whole": 1.0, "rate": 2.0, "maybe": null, "loose": "10", "steps": steps});
     let ran = NodeValue { outcome: "passed".into(), output: json!({"code": 0}).into() };
     let values = Values {
         run: "r1".into(),
@@ -47,6 +46,7 @@ fn expressions_have_their_values() {
         ("inputs.steps.id + ['c']", json!(["a", "b", "c"])),
         ("inputs.steps.tags", json!([["x"], []])),
         ("inputs.steps[1].size", json!(3)),
+        ("inputs.steps.id[inputs.whole]", json!("b")),
         ("inputs.steps[2].size ?? 0", json!(0)),
         ("[unique(inputs.steps.id), unique([1, 2, 1])]", json!([true, false])),
         ("all(inputs.steps, it.size > 1)", json!(false)),
@@ -106,6 +106,12 @@ fn a_value_that_could_not_be_stored_is_never_made() {
 }
 
 #[test]
+fn nested_conditions_cannot_run_for_ever() {
+    let nested = (0..12).fold("true".to_owned(), |inner, _| format!("all([{}], {inner})", "0, ".repeat(100)));
+    assert!(eval(&format!("{{{{ {nested} }}}}")).unwrap_err().contains("more than 1000000 elements"));
+}
+
+#[test]
 fn a_template_is_found_in_a_script_whatever_options_come_before_it() {
     let refused = |argv: &str| {
         let node = format!("a: {{run: [{argv}], next: end.accepted}}").replace('@', "'{{ run.id }}'");
@@ -118,6 +124,7 @@ fn a_template_is_found_in_a_script_whatever_options_come_before_it() {
         "sh, -c, +e, @",
         "env, /bin/sh, -c, --, @",
         "fish, --command, @",
+        "fish, '--command=echo {{ run.id }}'",
     ] {
         assert!(refused(argv), "{argv}");
     }

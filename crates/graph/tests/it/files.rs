@@ -157,6 +157,12 @@ fn a_file_past_a_limit_is_refused_by_that_limit() {
             .join("\n");
         file(&each.lines().chain(["a: {run: make, next: end.accepted}"]).collect::<Vec<_>>())
     };
+    let typed =
+        |shape: String| file(&["a: {do: set, next: end.accepted}", &format!("^inputs: {{x: {shape}}}")]);
+    let in_text = {
+        let wrap = |inner: String, _| format!("{}{}{}", "[".repeat(40), json!(inner), "]".repeat(40));
+        typed((0..2).fold("string".to_owned(), wrap))
+    };
     assert!(check_str(&used(16)).is_ok());
     for (text, limit) in [
         (format!("{QUICK_FIX}#{}", " ".repeat(1 << 20)), "1 MiB"),
@@ -170,6 +176,8 @@ fn a_file_past_a_limit_is_refused_by_that_limit() {
         (prompt("1 + ".repeat(50_000) + "1"), "limit of 100"),
         (prompt("run".to_owned() + &".id".repeat(50_000)), "limit of 100"),
         (used(17), "limit of 16"),
+        (in_text, "limit of 64"),
+        (typed("'{a: &x string, b: *x}'".into()), "is not a type"),
     ] {
         let defects = check_str(&text).unwrap_err();
         assert!(
@@ -200,8 +208,40 @@ fn a_type_that_doubles_at_every_node_does_not_slow_the_check() {
 }
 
 #[test]
+fn a_type_that_grows_at_every_step_stays_within_the_stack_and_the_heap() {
+    let deepening = (1..999).map(|at| {
+        format!("n{at}: {{do: set, with: {{x: '{{{{ nodes.n{}.output }}}}'}}, next: n{}}}", at - 1, at + 1)
+    });
+    let doubling =
+        (0..40).fold("it == it".to_owned(), |inner, _| format!("all([{{l: it, r: it}}], {inner})"));
+    let last = format!("nodes.n998.output == nodes.n998.output && all([1], {doubling})");
+    let last = format!("n999: {{ask: '{{{{ {last} }}}}', next: end.accepted}}");
+    let ends = ["a: {do: set, next: n0}", "n0: {do: set, next: n1}", &last];
+    let lines: Vec<_> = deepening.chain(ends.map(String::from)).collect();
+    assert_eq!(codes(&lines.iter().map(String::as_str).collect::<Vec<_>>()), []);
+}
+
+#[test]
+fn a_prompt_file_counts_towards_the_limit_each_time_that_it_is_named() {
+    let nodes = (0..40).map(|at| format!("n{at}: {{ask: {{file: p.md}}, next: n{}}}", at + 1));
+    let ends = ["a: {do: set, next: n0}", "n40: {do: set, next: end.accepted}"];
+    let lines: Vec<_> = nodes.chain(ends.map(String::from)).collect();
+    let workflow = file(&lines.iter().map(String::as_str).collect::<Vec<_>>());
+    let defects = Bundle::of([("w", &*workflow), ("p.md", &"x".repeat(1 << 20))]).check().unwrap_err().0;
+    assert_eq!(defects.iter().map(|it| (it.code, it.line)).collect::<Vec<_>>(), [(Code::Limit, 19)]);
+}
+
+#[test]
+fn a_use_of_a_file_that_is_no_workflow_does_not_quote_it() {
+    let workflow = file(&["a: {use: .env, next: end.accepted}"]);
+    let defects = Bundle::of([("w", &*workflow), (".env", "KEY=planted")]).check().unwrap_err();
+    assert!(!json!(defects).to_string().contains("planted"), "{defects}");
+}
+
+#[test]
 fn a_file_cannot_send_escapes_to_the_terminal() {
-    let shown =
-        check_str(&file(&["\"a\\e[2J\": {run: make, \"\\e]0;\": 1} # \u{202e}"])).unwrap_err().to_string();
-    assert!(shown.contains("unknown key") && !shown.contains(['\u{1b}', '\u{202e}']), "{shown:?}");
+    let shown = check_str(&file(&["\"a\\e[2J\": {run: make, \"\\e]0;\": 1, next: \"a\\e[2J\"} # \u{202e}"]))
+        .unwrap_err()
+        .to_string();
+    assert!(shown.contains("path: a") && !shown.contains(['\u{1b}', '\u{202e}']), "{shown:?}");
 }

@@ -44,6 +44,21 @@ fn inputs_get_their_defaults_and_every_misfit_is_named() {
 }
 
 #[test]
+fn a_choice_reads_back_as_it_is_shown_whatever_its_words() {
+    let lines =
+        |text: &str| ["a: {do: set, next: end.accepted}".into(), format!("^inputs: {{x: {}}}", json!(text))];
+    let words = ["null", "a|b", "string", "", " x", "[y", "\"z\\", "it's plain"];
+    let pairs = words.iter().flat_map(|&word| [vec![word], vec![word, "low"], vec!["low", word]]);
+    for shape in pairs.map(Type::one_of).flat_map(|shape| [shape.clone(), shape.nullable()]) {
+        let workflow = passed(&lines(&shape.to_string()).each_ref().map(String::as_str));
+        assert_eq!(workflow.inputs["x"].shape, shape);
+    }
+    for text in ["\"a | b", "\"a\" b", "\"a\" |", "\"a\" | string"] {
+        assert_eq!(codes(&lines(text).each_ref().map(String::as_str)), [Code::BadType], "{text}");
+    }
+}
+
+#[test]
 fn an_answer_must_fit_its_node() {
     let workflow = passed(&[
         "a: {ask: Go., decide: [bug], output: {line: integer | null, level: low | high}, next: b}",

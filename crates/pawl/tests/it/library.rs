@@ -158,6 +158,9 @@ fn rust_types_become_the_provers() {
         /// Its doc line changes the form of the schema.
         Low,
         High,
+        Null,
+        #[serde(rename = "low|high")]
+        Either,
     }
     #[derive(Serialize, JsonSchema)]
     struct Ticket {
@@ -169,7 +172,7 @@ fn rust_types_become_the_provers() {
     let engine = program(&world);
     let workflow = engine.check(&only(Node::set()).input::<Ticket>("ticket")).unwrap();
     let start = |ticket| engine.start(Job::new(&workflow).input("ticket", ticket));
-    for level in [None, Some(Level::Low), Some(Level::High)] {
+    for level in [None, Some(Level::Low), Some(Level::High), Some(Level::Null), Some(Level::Either)] {
         start(json!(Ticket {
             r#type: level,
             parts: Some(vec![None, Some(Number { n: 1 })]),
