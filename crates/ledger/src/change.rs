@@ -21,7 +21,7 @@ use crate::{Decision, Reply, Site, Snapshot, TaskView};
 const TAIL: usize = 4096;
 
 /// Where one transaction on a task got to.
-enum Step {
+enum Progress {
     Replayed(Box<TaskView>),
     Look(Site, Vec<String>),
     Made(Box<(Case, Decision)>),
@@ -51,24 +51,24 @@ impl Call<'_> {
     pub(crate) fn change(&self, target: &Target, asked: &Move) -> Result<Reply> {
         let mut files = None;
         let view = loop {
-            match (self.step(target, asked, files.as_ref())?, files) {
-                (Step::Replayed(view), _) => break view,
-                (Step::Look(site, required), _) => {
+            match (self.advance(target, asked, files.as_ref())?, files) {
+                (Progress::Replayed(view), _) => break view,
+                (Progress::Look(site, required), _) => {
                     files = Some(self.ledger.workshop.snapshot(&site, &required)?);
                 }
-                (Step::Made(made), Some(files)) if matches!(asked, Move::Verify) => {
+                (Progress::Made(made), Some(files)) if matches!(asked, Move::Verify) => {
                     break self.run(target, &made.0, made.1, &files)?;
                 }
-                (Step::Made(made), _) => break Box::new(TaskView::of(&made.0)),
+                (Progress::Made(made), _) => break Box::new(TaskView::of(&made.0)),
             }
         };
         Ok(Reply::Task(view))
     }
 
-    fn step(&self, target: &Target, asked: &Move, files: Option<&Snapshot>) -> Result<Step> {
+    fn advance(&self, target: &Target, asked: &Move, files: Option<&Snapshot>) -> Result<Progress> {
         self.write(|space| {
             if let Some(view) = self.replay(space, &target.keyed.key)? {
-                return Ok(Step::Replayed(view));
+                return Ok(Progress::Replayed(view));
             }
             let mut case = space.case(&target.named.task)?;
             let log = match files.and(case.work.receipt()) {
@@ -81,13 +81,13 @@ impl Call<'_> {
                 {
                     Ok(made) => made,
                     Err(Halt::Refused(refusal)) => return Err(refusal),
-                    Err(Halt::Look) => return Ok(Step::Look(case.site(), case.work.plan.files)),
+                    Err(Halt::Look) => return Ok(Progress::Look(case.site(), case.work.plan.files)),
                 };
             let decision = self.decision(&case, made);
             space.put_case(&case, &decision)?;
             let reply = (!matches!(asked, Move::Verify)).then(|| TaskView::of(&case));
             self.remember(space, &target.keyed.key, reply.as_ref())?;
-            Ok(Step::Made(Box::new((case, decision))))
+            Ok(Progress::Made(Box::new((case, decision))))
         })
     }
 

@@ -70,7 +70,7 @@ impl Ledger<'_> {
             let message = format!("the request has {size} bytes, and the most is {}", self.limits.bytes);
             return refuse(Code::Limit, message, "Put long text in a file in the repository, and name that");
         }
-        (operation.run)(operation, self, token, arguments)
+        (operation.handle)(operation, self, token, arguments)
     }
 
     pub(crate) fn identify(&self, token: Option<&str>) -> Result<Actor> {
@@ -89,8 +89,9 @@ impl Ledger<'_> {
         self.workshop.locate(&self.folder.join(folder))
     }
 
-    pub(crate) fn open(&self, Open { title, folder }: Open) -> Result<Reply> {
-        let place = self.locate(&folder)?;
+    /// The caller names no folder: a board's commands read its files, and a caller may be an agent or remote.
+    pub(crate) fn open(&self, Open { title }: Open) -> Result<Reply> {
+        let place = self.workshop.locate(&self.folder)?;
         self.store.write(|tx| {
             let mut id = random::<3>()?;
             while Space::of(tx, &id).exists()? {

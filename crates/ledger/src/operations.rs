@@ -24,10 +24,10 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
         Operation {
             name: "open",
             who: Who::Anyone,
-            about: "Open a board of tasks for a git repository, and become its lead. The reply holds the lead's \
+            about: "Open a board of tasks for this git repository, and become its lead. The reply holds the lead's \
                     token, which is shown only once.",
             arguments: Arguments::of::<Open>(),
-            run: Box::new(|operation, ledger, _, given| ledger.open(operation.arguments.parse(given)?)),
+            handle: Box::new(|operation, ledger, _, given| ledger.open(operation.arguments.parse(given)?)),
         },
         Operation::new(
             "invite",
@@ -136,7 +136,7 @@ pub static OPERATIONS: LazyLock<Vec<Operation>> = LazyLock::new(|| {
     ]
 });
 
-type Run = dyn Fn(&Operation, &Ledger, Option<&str>, Map<String, Value>) -> Result<Reply> + Send + Sync;
+type Handler = dyn Fn(&Operation, &Ledger, Option<&str>, Map<String, Value>) -> Result<Reply> + Send + Sync;
 
 /// Something that a caller can ask of the ledger.
 pub struct Operation {
@@ -145,7 +145,7 @@ pub struct Operation {
     /// What it does, for someone who has read nothing else. The first sentence stands alone.
     pub about: &'static str,
     pub arguments: Arguments,
-    pub(crate) run: Box<Run>,
+    pub(crate) handle: Box<Handler>,
 }
 
 /// Who may ask. It displays as a sentence.
@@ -204,16 +204,18 @@ impl Operation {
         name: &'static str,
         who: Who,
         about: &'static str,
-        run: fn(&Call, A) -> Result<Reply>,
+        act: fn(&Call, A) -> Result<Reply>,
     ) -> Self {
-        let run = move |operation: &Self, ledger: &Ledger, token: Option<&str>, given: Map<String, Value>| {
-            let actor = ledger.identify(token)?;
-            who.admit(&actor, name)?;
-            let mut request = serde_json::json!([name, actor.name, given]);
-            request.sort_all_objects();
-            let call = Call { ledger, operation: name, actor, fingerprint: Digest::of(request.to_string()) };
-            run(&call, operation.arguments.parse(given)?)
-        };
-        Self { name, who, about, arguments: Arguments::of::<A>(), run: Box::new(run) }
+        let handle =
+            move |operation: &Self, ledger: &Ledger, token: Option<&str>, given: Map<String, Value>| {
+                let actor = ledger.identify(token)?;
+                who.admit(&actor, name)?;
+                let mut request = serde_json::json!([name, actor.name, given]);
+                request.sort_all_objects();
+                let call =
+                    Call { ledger, operation: name, actor, fingerprint: Digest::of(request.to_string()) };
+                act(&call, operation.arguments.parse(given)?)
+            };
+        Self { name, who, about, arguments: Arguments::of::<A>(), handle: Box::new(handle) }
     }
 }

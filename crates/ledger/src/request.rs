@@ -42,9 +42,6 @@ pub(crate) struct Open {
     #[serde(default)]
     #[schemars(length(max = 200))]
     pub(crate) title: String,
-    /// A folder of the git repository that the work is in (default: the current one)
-    #[serde(default)]
-    pub(crate) folder: PathBuf,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -70,6 +70,11 @@ fn a_token_reaches_its_own_board_and_learns_nothing_of_another() {
 }
 
 #[test]
+fn no_caller_reaches_the_files_of_another_repository() {
+    refused(World::new().call("stranger", "open", json!({"folder": "/other"})), Code::Invalid, "title");
+}
+
+#[test]
 fn all_but_open_need_a_known_token() {
     let mut world = World::new();
     world.tokens.insert("forger", "pawl_00".into());
