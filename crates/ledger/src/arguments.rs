@@ -106,10 +106,13 @@ pub struct Page {
 }
 
 fn default_limit() -> usize {
-    25
+    Page::DEFAULT_LIMIT
 }
 
 impl Page {
+    /// How many a caller gets who does not say.
+    pub const DEFAULT_LIMIT: usize = 25;
+
     /// This page of `all`, and the offset of the next if there is one.
     pub fn of<T>(self, all: impl IntoIterator<Item = T>) -> (Vec<T>, Option<usize>) {
         let mut rest = all.into_iter().skip(self.offset);

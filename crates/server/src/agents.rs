@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::http::HeaderMap;
 use axum::http::request::Parts;
-use pawl_engine::Engine;
+use pawl_engine::{Engine, Holder};
 use rmcp::model::Extensions;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
@@ -36,6 +36,10 @@ struct Http;
 impl Transport for Http {
     fn token(&self, request: &Extensions) -> Option<String> {
         ledger_token(&request.get::<Parts>()?.headers).map(String::from)
+    }
+
+    fn who(&self, request: &Extensions) -> Option<String> {
+        Some(request.get::<Parts>()?.extensions.get::<Holder>()?.name.clone())
     }
 
     /// The server drives every run already.

@@ -53,7 +53,7 @@ pub(crate) fn routes() -> Router<Arc<Site>> {
             "A prompt, transcript, log or report",
             blocking(&Method::GET, blob),
         )
-        .other::<stream::From>(
+        .other::<stream::Wanted>(
             "GET /api/events",
             "text/event-stream",
             "Each commit's events, as they happen",

@@ -21,7 +21,7 @@ use crate::site::Site;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
                       form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
-const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
+const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
 
 /// All that an agent's token opens. No gate can be answered through these.
 const FOR_AGENTS: [&str; 2] = ["/mcp", "/api/ledger/"];
@@ -91,7 +91,9 @@ async fn admit(site: &Site, request: &Parts) -> Result<Admitted, Problem> {
     Ok(match link {
         None => Admitted::As(holder, Pass(digest)),
         Some(link) => {
-            let cookie = format!("{cookie_name}={digest}; Path=/; HttpOnly; SameSite=Lax; Max-Age=31536000");
+            let secure = if text(headers, "x-forwarded-proto") == Some("https") { "; Secure" } else { "" };
+            let cookie =
+                format!("{cookie_name}={digest}; Path=/; HttpOnly; SameSite=Lax; Max-Age=31536000{secure}");
             let onward = Redirect::to(&format!("/#token={}", link.token));
             Admitted::SignedIn(([(header::SET_COOKIE, cookie)], onward).into_response())
         }
@@ -100,23 +102,33 @@ async fn admit(site: &Site, request: &Parts) -> Result<Admitted, Problem> {
 
 /// The host that was asked for. Checking it stops a site whose name has been pointed at this machine.
 fn known_host(site: &Site, headers: &HeaderMap) -> Result<Authority, Problem> {
-    let is_known = |host: &Authority| {
-        let mut names = LOOPBACK.into_iter().chain(site.hosts.iter().map(String::as_str));
-        !host.as_str().contains('@') && names.any(|name| name.eq_ignore_ascii_case(host.host()))
+    let host = text(headers, header::HOST).filter(|host| !host.contains('@'));
+    let Some(host) = host.and_then(|host| host.parse::<Authority>().ok()) else {
+        return Err(forbidden("this request has no valid `Host`", None));
     };
-    let host = text(headers, header::HOST).and_then(|host| host.parse().ok()).filter(is_known);
-    let host = host.ok_or_else(|| {
-        forbidden("this server does not go by that name", Some("Add it with `pawl serve --host NAME`"))
-    })?;
+    let asked = unbracketed(host.host());
+    let mut names = LOOPBACK.into_iter().chain(site.hosts.iter().map(|name| unbracketed(name)));
+    if !names.any(|name| name.eq_ignore_ascii_case(asked)) {
+        let hint = format!("If that is its name, start it as `pawl serve --host {asked}`");
+        return Err(forbidden(&format!("this server does not go by the name `{asked}`"), Some(&hint)));
+    }
     let is_own =
         |origin: &HeaderValue| ["http", "https"].iter().any(|scheme| *origin == format!("{scheme}://{host}"));
     if headers.get(header::ORIGIN).is_some_and(|origin| !is_own(origin)) {
-        return Err(forbidden("requests from other sites are refused", None));
+        let hint = format!(
+            "If a proxy is in front, have it pass on the browser's `Host`, port and all; it sent `{host}`"
+        );
+        return Err(forbidden("requests from other sites are refused", Some(&hint)));
     }
     Ok(host)
 }
 
-fn text(headers: &HeaderMap, name: header::HeaderName) -> Option<&str> {
+/// An IPv6 address has brackets in a URL, and none as `--bind` gives it.
+fn unbracketed(name: &str) -> &str {
+    name.trim_matches(['[', ']'])
+}
+
+fn text(headers: &HeaderMap, name: impl header::AsHeaderName) -> Option<&str> {
     headers.get(name)?.to_str().ok()
 }
 

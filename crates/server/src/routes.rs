@@ -56,9 +56,13 @@ where
     if method == Method::POST { post(serve) } else { get(serve) }
 }
 
-async fn arguments<In: DeserializeOwned>(request: Request) -> Result<In, Problem> {
-    let refused =
-        |status, why| Problem::new(status, why, Some("/api/openapi.json describes each request".into()));
+/// What a request gives its handler.
+pub(crate) async fn arguments<In: DeserializeOwned>(request: Request) -> Result<In, Problem> {
+    let refused = |status, why| {
+        let status =
+            if status == StatusCode::UNPROCESSABLE_ENTITY { StatusCode::BAD_REQUEST } else { status };
+        Problem::new(status, why, Some("/api/openapi.json describes each request".into()))
+    };
     if request.method() == Method::POST {
         let body = Json::from_request(request, &()).await;
         body.map(|Json(body)| body).map_err(|why| refused(why.status(), why.body_text()))

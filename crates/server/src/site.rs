@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::{io, thread};
 
 use axum::extract::DefaultBodyLimit;
-use axum::http::StatusCode;
+use axum::http::{Method, StatusCode};
 use axum::{Router, middleware};
 use futures_util::future::OptionFuture;
 use pawl_engine::{Cancel, Confinement, Engine, Update, Workflows};
@@ -125,6 +125,9 @@ fn router(site: Arc<Site>) -> Router {
         .merge(pages::routes())
         .merge(agents::mcp(&site))
         .fallback(async || Problem::not_found("such page"))
+        .method_not_allowed_fallback(async |method: Method| {
+            Problem::new(StatusCode::METHOD_NOT_ALLOWED, format!("this route takes no {method}"), None)
+        })
         .layer(DefaultBodyLimit::max(MAX_BODY))
         .layer(middleware::from_fn_with_state(site.clone(), guard::guard))
         .with_state(site)

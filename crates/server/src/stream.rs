@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Extension;
-use axum::extract::{Query, State};
-use axum::http::HeaderMap;
+use axum::extract::{Request, State};
+use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use futures_util::{Stream, StreamExt, stream};
 use pawl_engine::{Cancel, Commit, Engine};
@@ -17,6 +17,7 @@ use tokio::sync::watch;
 
 use crate::guard::Pass;
 use crate::problem::Problem;
+use crate::routes::arguments;
 use crate::site::Site;
 
 /// How often the store is asked whether any process has committed.
@@ -26,10 +27,10 @@ const BATCH: usize = 256;
 const RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct From {
+pub(crate) struct Wanted {
     /// Start after this sequence number; by default, now. A `Last-Event-ID` header overrides it.
     after: Option<u64>,
-    /// Only the commits of the run with this id.
+    /// Only the commits of this run.
     run: Option<String>,
 }
 
@@ -61,17 +62,18 @@ pub(crate) fn commits(site: Arc<Site>, after: u64) -> impl Stream<Item = Commit>
 
 pub(crate) async fn events(
     State(site): State<Arc<Site>>,
-    Query(from): Query<From>,
     Extension(pass): Extension<Pass>,
-    headers: HeaderMap,
-) -> Result<Sse<impl Stream<Item = Result<Event, axum::Error>>>, Problem> {
-    let resumed = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
-    let after = match resumed.or(from.after) {
+    request: Request,
+) -> Result<impl IntoResponse, Problem> {
+    let resumed = request.headers().get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
+    let Wanted { after, run } = arguments(request).await?;
+    let run = site.ask(move |engine| run.map(|run| engine.resolve(&run)).transpose()).await?;
+    let after = match resumed.or(after) {
         Some(after) => after,
         None => site.ask(Engine::sequence).await?,
     };
     let is_wanted = move |commit: &Commit| {
-        ready(from.run.as_ref().is_none_or(|run| commit.events.iter().any(|event| event.run == *run)))
+        ready(run.as_ref().is_none_or(|run| commit.events.iter().any(|event| event.run == *run)))
     };
     let event =
         |commit: Commit| Event::default().event("commit").id(commit.sequence.to_string()).json_data(&commit);
@@ -82,5 +84,7 @@ pub(crate) async fn events(
         let (site, pass) = (site.clone(), pass.clone());
         async move { matches!(pass.holder(&site).await, Ok(Some(_))) }
     };
-    Ok(Sse::new(hello.chain(wanted.take_while(is_not_revoked).map(event))).keep_alive(KeepAlive::default()))
+    let events = Sse::new(hello.chain(wanted.take_while(is_not_revoked).map(event)));
+    // nginx, and so many an ingress, would hold events back until its buffer is full.
+    Ok(([("x-accel-buffering", "no")], events.keep_alive(KeepAlive::default())))
 }

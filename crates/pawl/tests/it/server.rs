@@ -137,6 +137,60 @@ fn strangers_are_turned_away() {
 }
 
 #[test]
+fn behind_a_proxy_it_answers_to_its_names_and_says_what_is_amiss() {
+    let world = World::new();
+    let server = Server::with(&world, &["--port", "0", "--host", "pawl.example", "--host", "fd00::1"]);
+    let get = |headers: &[(&str, &str)]| server.send("GET /api/runs", headers, "");
+    let origin = ("origin", "https://pawl.example:8443");
+    assert_eq!(get(&[("host", "pawl.example:8443"), origin]).status, 200);
+    assert_eq!(get(&[("host", "[fd00::1]:7295")]).status, 200);
+    assert!(get(&[("host", "other.example:8443")]).body.contains("--host other.example`"));
+    assert!(get(&[origin]).body.contains("pass on the browser's `Host`"));
+
+    let link = format!("GET /?token={}", server.token);
+    let is_secure =
+        |scheme| server.send(&link, &[("x-forwarded-proto", scheme)], "").head.contains("; Secure");
+    assert_eq!(["https", "http"].map(is_secure), [true, false]);
+    let stream = BufReader::new(server.open("GET /api/events", &[], "")).lines().map(Result::unwrap);
+    assert!(stream.take_while(|line| !line.is_empty()).any(|line| line == "x-accel-buffering: no"));
+}
+
+#[test]
+fn every_refusal_has_one_shape() {
+    let (_world, server) = serve_gates();
+    for (line, status) in [
+        ("POST /api/runs", 400),
+        ("GET /api/events?after=x", 400),
+        ("GET /api/events?run=nothing", 404),
+        ("DELETE /api/runs", 405),
+    ] {
+        assert!(server.json(line, json!({}), status)["error"]["message"].is_string(), "{line}");
+    }
+}
+
+#[test]
+fn runs_started_through_mcp_carry_the_tokens_name_and_page_by_id() {
+    let (world, server) = serve_gates();
+    let agent = format!("Bearer {}", world.pawl(&["token", "helper", "--agent"]).exits(0).stdout.trim());
+    let tool = |name: &str, arguments: Value| {
+        let params = json!({"name": name, "arguments": arguments});
+        let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+        let headers = [("authorization", &*agent), ("accept", "application/json, text/event-stream")];
+        let reply = server.send("POST /mcp", &headers, &call.to_string()).body;
+        serde_json::from_str::<Value>(&reply).unwrap()["result"]["structuredContent"].take()
+    };
+    let start = || tool("start_run", json!({"workflow": "gates", "inputs": {"request": "x"}}))["id"].take();
+    let runs = [(); 3].map(|()| start());
+    assert!(server.send("GET /api/runs/last/log", &[], "").body.contains("helper (through MCP)"));
+
+    let first = tool("list_runs", json!({"limit": 2}));
+    assert_eq!((&first["runs"][0]["id"], &first["next_before"]), (&runs[2], &runs[1]));
+    start();
+    let rest = tool("list_runs", json!({"limit": 1, "before": runs[1]}));
+    assert_eq!((&rest["runs"][0]["id"], &rest["next_before"]), (&runs[0], &Value::Null));
+}
+
+#[test]
 fn the_cookie_reads_and_cannot_act() {
     let (_world, server) = serve_gates();
     let run = server.start_run("gates", json!({"request": "\u{202e}x"}));

@@ -28,7 +28,7 @@ pub const GUIDE: &str = include_str!("guide.md");
 
 /// The tools, for one project.
 #[derive(Clone)]
-pub struct Mcp {
+pub(crate) struct Mcp {
     pub engine: Arc<Engine>,
     /// Where workflows are found, runs start and boards open.
     pub folder: PathBuf,
@@ -40,9 +40,14 @@ pub struct Mcp {
 }
 
 /// What depends on how the tools are reached.
-pub trait Transport: Send + Sync {
+pub(crate) trait Transport: Send + Sync {
     /// The ledger token of the request that has these extensions.
     fn token(&self, request: &Extensions) -> Option<String>;
+
+    /// Who sent that request, unless it is the user whom pawl runs as.
+    fn who(&self, _request: &Extensions) -> Option<String> {
+        None
+    }
 
     /// Is told the lead's token, when the caller opens a board.
     fn opened(&self, _token: &str) {}
@@ -89,9 +94,11 @@ impl ServerHandler for Mcp {
                 None,
             ));
         };
-        let call = Call { mcp: self.clone(), token: self.transport.token(&context.extensions) };
+        let (token, who) =
+            (self.transport.token(&context.extensions), self.transport.who(&context.extensions));
+        let call = Call { mcp: self.clone(), token, who };
         let result =
-            tokio::task::spawn_blocking(move || (tool.run)(&call, request.arguments.unwrap_or_default()));
+            tokio::task::spawn_blocking(move || (tool.handle)(&call, request.arguments.unwrap_or_default()));
         let result = match result.await.map_err(|bug| ErrorData::internal_error(bug.to_string(), None))? {
             Ok(reply) => CallToolResult::structured(reply),
             Err(refusal) => CallToolResult::structured_error(json!({"error": refusal})),

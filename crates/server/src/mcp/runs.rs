@@ -10,8 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::Mcp;
-use super::tools::{Answer, brief, refusal};
+use super::tools::{Call, brief, refusal};
 
 const POLL: Duration = Duration::from_millis(200);
 
@@ -37,6 +36,18 @@ pub(super) struct Start {
     /// A string of your choice. A repeat with the same one gives the first run, and starts no second
     #[serde(default)]
     key: Option<String>,
+}
+
+/// Runs are paged by id, since a new one would shift every offset.
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct List {
+    /// Only runs older than this one: the `next_before` of the page before
+    #[serde(default)]
+    before: Option<String>,
+    /// How many to give, up to 100 (default: 25)
+    #[serde(default)]
+    #[schemars(range(min = 1, max = 100))]
+    limit: Option<usize>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -78,7 +89,7 @@ pub(super) struct Read {
     file: Option<String>,
 }
 
-pub(super) fn start(mcp: &Mcp, start: Start) -> Answer {
+pub(super) fn start(Call { mcp, who, .. }: &Call, start: Start) -> Result<Value, Error> {
     let defective = |_| Error::new(Code::Invalid, "that workflow has defects", "`check_workflow` names them");
     let mut request = mcp.engine.request(mcp.workflow(&start.workflow)?.map_err(defective)?);
     for limit in &start.budget {
@@ -89,7 +100,7 @@ pub(super) fn start(mcp: &Mcp, start: Start) -> Answer {
     let unfit = |why| Error::new(Code::Invalid, why, "`list_workflows` gives each workflow's inputs");
     request.workflow.workflow.bind_inputs(start.inputs.clone()).map_err(unfit)?;
     (request.inputs, request.operation) = (start.inputs, start.key);
-    request.who += " (through MCP)";
+    request.who = format!("{} (through MCP)", who.as_ref().unwrap_or(&request.who));
     let options = &mut request.options;
     (options.cwd, options.base, options.head, options.dirty) =
         (mcp.folder.clone(), start.base, start.head, start.dirty);
@@ -99,13 +110,14 @@ pub(super) fn start(mcp: &Mcp, start: Start) -> Answer {
     Ok(json!({"id": started.id, "notes": notes, "next": "Follow it with `show_run` and `wait`"}))
 }
 
-pub(super) fn list(mcp: &Mcp, page: Page) -> Answer {
-    let newest = mcp.engine.runs(Some(page.offset.saturating_add(page.limit + 1))).map_err(refusal)?;
-    let (runs, next_offset) = page.of(newest);
-    Ok(json!({"runs": runs, "next_offset": next_offset}))
+pub(super) fn list(Call { mcp, .. }: &Call, List { before, limit }: List) -> Result<Value, Error> {
+    let limit = limit.unwrap_or(Page::DEFAULT_LIMIT);
+    let found = mcp.engine.runs_before(before.as_deref(), Some(limit + 1)).map_err(refusal)?;
+    let (runs, more) = Page { offset: 0, limit }.of(found);
+    Ok(json!({"runs": runs, "next_before": more.and(runs.last()).map(|run| &run.id)}))
 }
 
-pub(super) fn show(mcp: &Mcp, Show { named, wait, page }: Show) -> Answer {
+pub(super) fn show(Call { mcp, .. }: &Call, Show { named, wait, page }: Show) -> Result<Value, Error> {
     let deadline = Instant::now() + Duration::from_secs(wait);
     let mut view = mcp.engine.show(&named.run).map_err(refusal)?;
     while view.summary.status == Status::Running && Instant::now() < deadline && !mcp.stop.wait(POLL) {
@@ -146,7 +158,7 @@ fn next(view: &RunView) -> String {
     }
 }
 
-pub(super) fn read(mcp: &Mcp, Read { part, node, file }: Read) -> Answer {
+pub(super) fn read(Call { mcp, .. }: &Call, Read { part, node, file }: Read) -> Result<Value, Error> {
     let missing =
         |what: &str, hint: String| Error::new(Code::NotFound, format!("there is no such {what}"), hint);
     let Some(node) = node else {
@@ -176,6 +188,6 @@ pub(super) fn read(mcp: &Mcp, Read { part, node, file }: Read) -> Answer {
     Ok(page)
 }
 
-pub(super) fn diff(mcp: &Mcp, Part { named, offset }: Part) -> Answer {
+pub(super) fn diff(Call { mcp, .. }: &Call, Part { named, offset }: Part) -> Result<Value, Error> {
     Ok(json!(Excerpt::of(&mcp.engine.diff(&named.run, None).map_err(refusal)?.to_string(), offset)))
 }

@@ -11,8 +11,6 @@ use serde_json::{Map, Value, json};
 
 use super::{Mcp, runs, workflows};
 
-pub(super) type Answer = Result<Value, Error>;
-
 pub(super) static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
     let others = [
         Tool::reading(
@@ -58,7 +56,7 @@ pub(super) static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
     OPERATIONS.iter().map(Tool::of).chain(others).collect()
 });
 
-type Run = dyn Fn(&Call, Map<String, Value>) -> Answer + Send + Sync;
+type Handler = dyn Fn(&Call, Map<String, Value>) -> Result<Value, Error> + Send + Sync;
 
 pub(super) struct Tool {
     pub(super) name: &'static str,
@@ -66,18 +64,19 @@ pub(super) struct Tool {
     /// Whether it changes nothing.
     pub(super) reads: bool,
     pub(super) arguments: &'static Arguments,
-    pub(super) run: Box<Run>,
+    pub(super) handle: Box<Handler>,
 }
 
 /// One use of a tool.
 pub(super) struct Call {
     pub(super) mcp: Mcp,
     pub(super) token: Option<String>,
+    pub(super) who: Option<String>,
 }
 
 impl Tool {
     fn of(operation: &'static Operation) -> Self {
-        let run = |Call { mcp, token }: &Call, arguments| {
+        let handle = |Call { mcp, token, .. }: &Call, arguments| {
             let ledger = mcp.engine.ledger(&mcp.folder, Confinement::default(), &mcp.stop, &|_| {});
             let reply = ledger.call(operation.name, token.as_deref(), arguments)?;
             if let (Who::Anyone, Reply::Grant(lead)) = (operation.who, &reply) {
@@ -90,18 +89,18 @@ impl Tool {
             about: format!("Ledger: {} {}", operation.about, operation.who),
             reads: operation.who == Who::Reader,
             arguments: &operation.arguments,
-            run: Box::new(run),
+            handle: Box::new(handle),
         }
     }
 
     fn reading<A: JsonSchema + DeserializeOwned + 'static>(
         name: &'static str,
         about: &str,
-        run: fn(&Mcp, A) -> Answer,
+        act: fn(&Call, A) -> Result<Value, Error>,
     ) -> Self {
         let arguments: &Arguments = Box::leak(Box::new(Arguments::of::<A>()));
-        let run = Box::new(move |call: &Call, given| run(&call.mcp, arguments.parse(given)?));
-        Self { name, about: about.into(), reads: true, arguments, run }
+        let handle = Box::new(move |call: &Call, given| act(call, arguments.parse(given)?));
+        Self { name, about: about.into(), reads: true, arguments, handle }
     }
 }
 

@@ -6,10 +6,10 @@ use pawl_ledger::arguments::Page;
 use pawl_ledger::{Code, Error};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Mcp;
-use super::tools::Answer;
+use super::tools::Call;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Check {
@@ -38,12 +38,12 @@ impl Mcp {
     }
 }
 
-pub(super) fn list(mcp: &Mcp, page: Page) -> Answer {
+pub(super) fn list(Call { mcp, .. }: &Call, page: Page) -> Result<Value, Error> {
     let (listed, next_offset) = page.of(mcp.workflows().catalogue());
     Ok(json!({"workflows": listed, "next_offset": next_offset}))
 }
 
-pub(super) fn check(mcp: &Mcp, Check { name, text, page }: Check) -> Answer {
+pub(super) fn check(Call { mcp, .. }: &Call, Check { name, text, page }: Check) -> Result<Value, Error> {
     let checked = match text {
         Some(text) => mcp.workflows().check_text(&name, &text),
         None => mcp.workflow(&name)?,
