@@ -48,7 +48,7 @@ pub fn passing_receipts<'a>(
 pub fn passing_reviews<'a>(
     tree: &Oid,
     records: impl IntoIterator<Item = &'a Record>,
-    writers: &[impl AsRef<str>],
+    writers: &[String],
 ) -> Result<Vec<&'a Review>, Unproven> {
     let mut reviews = Vec::new();
     for record in records {
@@ -66,8 +66,8 @@ pub fn passing_reviews<'a>(
 }
 
 /// Whether `reviewer` may judge what these `writers` made.
-pub fn independent(reviewer: &str, writers: &[impl AsRef<str>]) -> Result<(), Unproven> {
-    let wrote = writers.iter().any(|writer| writer.as_ref() == reviewer);
+pub fn independent(reviewer: &str, writers: &[String]) -> Result<(), Unproven> {
+    let wrote = writers.iter().any(|writer| writer == reviewer);
     if wrote { Err(Unproven::OwnWork(reviewer.into())) } else { Ok(()) }
 }
 
@@ -160,7 +160,7 @@ pub(crate) mod tests {
     #[test]
     fn every_review_of_the_tree_must_pass_and_be_independent() {
         let judge =
-            |records: &[Record]| passing_reviews(&tree("a"), records, &["coder"]).map(|all| all.len());
+            |records: &[Record]| passing_reviews(&tree("a"), records, &["coder".into()]).map(|all| all.len());
         assert_eq!(judge(&[review("b", "one", false), review("a", "one", true)]), Ok(1));
         assert_eq!(judge(&[review("b", "one", true)]), Err(Unproven::Unreviewed(tree("a"))));
         assert_eq!(judge(&[review("a", "coder", true)]), Err(Unproven::OwnWork("coder".into())));

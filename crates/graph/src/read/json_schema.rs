@@ -33,8 +33,8 @@ const DROPPED: [&str; 5] = ["$schema", "$id", "$comment", "$defs", "definitions"
 
 impl Reader<'_, '_> {
     pub(super) fn json_schema(&mut self, tree: &Tree) -> Schema {
-        let mut writer = Writer { reader: self, root: tree, parts: 0 };
-        let schema = writer.schema(tree, 0).map(|json| {
+        let mut inliner = Inliner { reader: self, root: tree, parts: 0 };
+        let schema = inliner.schema(tree, 0).map(|json| {
             let shape = Type::of_schema(&json);
             Schema::new(json, shape)
         });
@@ -54,13 +54,13 @@ impl Reader<'_, '_> {
     }
 }
 
-struct Writer<'r, 'a, 'l> {
+struct Inliner<'r, 'a, 'l> {
     reader: &'r mut Reader<'a, 'l>,
     root: &'r Tree,
     parts: usize,
 }
 
-impl Writer<'_, '_, '_> {
+impl Inliner<'_, '_, '_> {
     fn refuse<T>(&mut self, span: &Span, what: impl fmt::Display, help: impl fmt::Display) -> Option<T> {
         self.reader
             .report
