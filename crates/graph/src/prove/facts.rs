@@ -4,6 +4,7 @@
 //! would break it, the node loses that answer.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use fixedbitset::FixedBitSet;
@@ -19,14 +20,24 @@ use crate::{End, Goal, NodeId};
 /// That a node has had one of some outcomes, which are given by position.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Had {
-    pub(super) node: NodeId,
-    pub(super) outcomes: Vec<usize>,
+    node: NodeId,
+    /// As ranges, since every reference keeps one and most are to all the outcomes.
+    outcomes: Vec<Range<usize>>,
 }
 
 impl Had {
+    /// One of the first `count` outcomes.
+    pub(super) fn any_of(node: NodeId, count: usize) -> Self {
+        Self { node, outcomes: std::iter::once(0..count).collect() }
+    }
+
+    fn outcomes(&self) -> impl Iterator<Item = usize> {
+        self.outcomes.iter().cloned().flatten()
+    }
+
     /// A skip takes the first outcome's route, and does not count as that outcome.
     fn unskipped(&self) -> Self {
-        Self { node: self.node, outcomes: self.outcomes.iter().copied().filter(|&at| at != 0).collect() }
+        Self { node: self.node, outcomes: self.outcomes.iter().map(|at| at.start.max(1)..at.end).collect() }
     }
 }
 
@@ -65,7 +76,7 @@ impl Rule for Gives {
 fn flow<'a>(draft: &'a Draft, graph: &'a Graph, facts: &[&Had]) -> Flow<'a, Gives> {
     let mut gives = vec![BTreeMap::<_, Vec<_>>::new(); draft.workflow.nodes.len()];
     for (bit, had) in facts.iter().enumerate() {
-        had.outcomes.iter().for_each(|&exit| gives[had.node.0].entry(exit).or_default().push(bit));
+        had.outcomes().for_each(|exit| gives[had.node.0].entry(exit).or_default().push(bit));
     }
     Flow::new(&draft.workflow, graph, facts.len(), Gives(gives))
 }
@@ -113,7 +124,8 @@ fn refuse(draft: &Draft, demand: &Demand, goal: &Goal, path: Vec<String>, report
     let name = &node.name;
     let (code, message, help) = match &demand.reason {
         Reason::Reference { .. } => {
-            let done = if demand.had.outcomes.len() < node.outcomes.len() { "been accepted" } else { "run" };
+            let done =
+                if demand.had.outcomes().count() < node.outcomes.len() { "been accepted" } else { "run" };
             let help = "give a default, as in `... ?? \"\"`, or route every path through it".to_owned();
             (Code::MayNotHaveRun, format!("`{name}` may not have {done} by `{place}`"), help)
         }
@@ -179,7 +191,7 @@ fn resolve(draft: &Draft, units: &mut [Unit], path: &[String], outcome: &str) ->
             }
         },
     };
-    Ok(outcomes.map(|outcomes| Had { node, outcomes }))
+    Ok(outcomes.map(|outcomes| Had { node, outcomes: outcomes.into_iter().map(|at| at..at + 1).collect() }))
 }
 
 /// The ends of a used workflow at which a fact holds. No skip inside it can then break the fact there.

@@ -285,10 +285,7 @@ impl<'a> Typer<'a> {
             // A workflow has an output only once it is accepted.
             let accepted = output && node.each.is_none() && matches!(node.kind, Kind::Use(_));
             self.demands.push(Demand {
-                had: Had {
-                    node: id,
-                    outcomes: (0..if accepted { 1 } else { node.outcomes.len() }).collect(),
-                },
+                had: Had::any_of(id, if accepted { 1 } else { node.outcomes.len() }),
                 place: self.place.clone(),
                 reason: Reason::Reference { output },
                 source: Arc::clone(&self.report.source),

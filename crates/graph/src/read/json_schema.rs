@@ -14,6 +14,9 @@ use crate::{Schema, Type};
 
 const MAX_PARTS: usize = 5000;
 const MAX_DEPTH: usize = 32;
+/// Of all the schemas of a file: the bytes of their values, and [`PART_WEIGHT`] for each part.
+const MAX_WEIGHT: usize = 16 << 20;
+const PART_WEIGHT: usize = 256;
 
 const TEXTS: [&str; 5] = ["type", "title", "description", "pattern", "format"];
 const NUMBERS: [&str; 9] = [
@@ -69,6 +72,19 @@ impl Inliner<'_, '_, '_> {
         None
     }
 
+    /// Counts what is written out. Only the first part past the limit is reported.
+    fn weigh(&mut self, weight: usize, span: &Span) -> Option<()> {
+        let before = self.reader.schema_weight;
+        self.reader.schema_weight += weight;
+        if self.reader.schema_weight <= MAX_WEIGHT {
+            return Some(());
+        } else if before <= MAX_WEIGHT {
+            let message = "with their references written out, this file's schemas pass the limit of 16 MiB";
+            self.reader.report.add(Code::Limit, span, message).help("use fewer or smaller schemas");
+        }
+        None
+    }
+
     fn schema(&mut self, tree: &Tree, depth: usize) -> Option<Value> {
         self.parts += 1;
         if depth > MAX_DEPTH || self.parts > MAX_PARTS {
@@ -78,6 +94,7 @@ impl Inliner<'_, '_, '_> {
                 "flatten it, for instance into a list with ids",
             );
         }
+        self.weigh(PART_WEIGHT, &tree.span)?;
         let entries = self.reader.map(tree, "JSON Schema keywords")?;
         let kinds = tree.listed("type");
         let is = |kind| kinds.iter().any(|tree| tree.text() == Some(kind));
@@ -123,6 +140,12 @@ impl Inliner<'_, '_, '_> {
                     return self.refuse(&entry.key.span, format_args!("`{key}`"), help);
                 }
             };
+            let own = match key {
+                "items" | "anyOf" => 0,
+                "properties" => entry.value.entries().iter().map(|field| field.name().len()).sum(),
+                _ => value.to_string().len(),
+            };
+            self.weigh(own, &entry.key.span)?;
             json.insert(key.to_owned(), value);
         }
         let has = |key| json.contains_key(key);

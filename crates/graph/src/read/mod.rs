@@ -65,11 +65,14 @@ pub(crate) struct Reader<'a, 'l> {
     report: &'a mut Report,
     draft: Draft,
     heads: HashMap<NodeId, LoopId>,
+    /// What the file's schemas have come to so far, with their references written out.
+    schema_weight: usize,
 }
 
 /// Reads a workflow, unless the file is nothing like one.
 pub(crate) fn read(tree: &Tree, checker: &mut Checker<'_>, report: &mut Report) -> Option<Draft> {
-    let mut reader = Reader { checker, report, draft: Draft::default(), heads: HashMap::new() };
+    let mut reader =
+        Reader { checker, report, draft: Draft::default(), heads: HashMap::new(), schema_weight: 0 };
     reader.workflow(tree)?;
     Some(reader.draft)
 }

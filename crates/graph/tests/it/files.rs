@@ -163,6 +163,10 @@ fn a_file_past_a_limit_is_refused_by_that_limit() {
         let wrap = |inner: String, _| format!("{}{}{}", "[".repeat(40), json!(inner), "]".repeat(40));
         typed((0..2).fold("string".to_owned(), wrap))
     };
+    let fields: serde_json::Map<_, _> =
+        (0..200).map(|at| (at.to_string(), json!({"$ref": "#/$defs/long"}))).collect();
+    let long = json!({"type": "string", "title": "x".repeat(100_000)});
+    let schema = json!({"type": "object", "properties": fields, "$defs": {"long": long}});
     assert!(check_str(&used(16)).is_ok());
     for (text, limit) in [
         (format!("{QUICK_FIX}#{}", " ".repeat(1 << 20)), "1 MiB"),
@@ -176,6 +180,7 @@ fn a_file_past_a_limit_is_refused_by_that_limit() {
         (prompt("1 + ".repeat(50_000) + "1"), "limit of 100"),
         (prompt("run".to_owned() + &".id".repeat(50_000)), "limit of 100"),
         (used(17), "limit of 16"),
+        (file(&[&format!("a: {{ask: Go., schema: {schema}, next: end.accepted}}")]), "16 MiB"),
         (in_text, "limit of 64"),
         (typed("'{a: &x string, b: *x}'".into()), "is not a type"),
     ] {
