@@ -26,9 +26,7 @@ pub(crate) fn perform<'a>(cx: &'a Context<'a>, command: &Command) -> Result<Done
     };
     let code = Code::open(cx)?;
     let mut desk = match &code {
-        Some(code) => {
-            code.desk(code.draft(), if command.writes.is_some() { Purpose::Agent } else { Purpose::Command })?
-        }
+        Some(code) => code.desk(code.draft(), Purpose::Command { writes: command.writes.is_some() })?,
         None => Desk::empty(cx)?,
     };
     let mut jail = desk.jail(false);

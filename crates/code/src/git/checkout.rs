@@ -104,14 +104,13 @@ impl Workspace {
         watch: &dyn Watch,
     ) -> Result<Checkout<'_>, Error> {
         let reset = || slot.work_tree(&self.mirror).reset(&rev.tree);
-        let admit = || if purpose == Purpose::Check { slot.admit(&self.mirror, &rev.tree) } else { Ok(()) };
+        let admit = || slot.admit(&self.mirror, &rev.tree, purpose);
         let (was_reset, survey) = both(reset, || admit().and_then(|()| self.survey(false)));
         let survey = was_reset.and(survey)?;
         slot.inherit(&self.mirror, caches::PORTABLE)?;
         let listing = self.mirror.listing(&rev.tree)?;
         let prepared = match self.set_up(rev, purpose, &listing, &survey, watch) {
-            // An agent must be able to repair the manifest that breaks it.
-            Err(Error::Setup { .. }) if purpose == Purpose::Agent => None,
+            Err(Error::Setup { .. }) if purpose.may_repair() => None,
             other => other?,
         };
         let made = prepared.iter().flat_map(|prepared| &prepared.shares);

@@ -9,13 +9,13 @@ use super::disk::{self, Lock};
 use super::work_tree::WorkTree;
 use crate::Error;
 
-/// Who a checkout is for. No two kinds share a folder or a cache.
+/// Who a checkout is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
-    /// A node that may write, whose doings prove nothing.
+    /// A model's node, whose doings prove nothing.
     Agent,
-    /// A workflow's command that writes nothing. It gives an outcome, but no receipt.
-    Command,
+    /// A workflow's command. It starts from the caches of checks, and leaves nothing to them or to another tree.
+    Command { writes: bool },
     /// A command on a snapshot of the user's folder. Whoever can change that can change its shares too.
     Folder,
     /// pawl's own runs of the project's checks. No tree that is under test leaves anything to another.
@@ -23,17 +23,22 @@ pub enum Purpose {
 }
 
 impl Purpose {
-    pub(super) fn name(self) -> &'static str {
+    /// No two pools share a folder or a cache.
+    pub(super) fn pool(self) -> &'static str {
         match self {
             Self::Agent => "agent",
-            Self::Command => "command",
             Self::Folder => "folder",
-            Self::Check => "check",
+            Self::Check | Self::Command { .. } => "check",
         }
     }
 
+    /// Whether it may be there to repair the manifest that breaks `setup`.
+    pub(super) fn may_repair(self) -> bool {
+        matches!(self, Self::Agent | Self::Command { writes: true })
+    }
+
     fn slot(self, number: usize) -> String {
-        format!("{}-{number}", self.name())
+        format!("{}-{number}", self.pool())
     }
 }
 

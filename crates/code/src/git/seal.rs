@@ -1,4 +1,4 @@
-//! Keeps what one tree's code wrote to a check's caches from the checks of every other tree.
+//! Keeps what one tree's code wrote to a check's caches from the checks and commands of every other tree.
 //!
 //! Only an accepted tree, one that a run started from, leaves anything for others. A copy of what it left
 //! is the slot's **seal**. Once any other tree has run, the caches are put back to that copy, file by file.
@@ -10,17 +10,32 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use pawl_evidence::{Digest, Oid, Rev};
+use serde::{Deserialize, Serialize};
 
 use super::disk::Lock;
-use super::pool::Slot;
+use super::pool::{Purpose, Slot};
 use super::{Mirror, disk};
 use crate::Error;
 use crate::error::At;
 
 /// Has a file for each accepted tree, which names a commit of it.
 pub(super) const ACCEPTED: &str = "accepted";
-/// Names the tree that last ran in a slot.
-const LAST_TREE: &str = "last-tree";
+/// Names the [`Tenant`] that last ran in a slot.
+const TENANT: &str = "tenant";
+
+/// Whose doings a slot's caches hold.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Tenant {
+    tree: Oid,
+    /// A workflow's command can be given a model's words, so not even an accepted tree vouches for it.
+    is_command: bool,
+}
+
+impl Tenant {
+    fn is_trusted(&self, mirror: &Mirror) -> bool {
+        !self.is_command && mirror.is_accepted(&self.tree)
+    }
+}
 
 impl Mirror {
     /// Records that the user has chosen to start from `rev`, so that its code may stock the caches of checks.
@@ -43,13 +58,19 @@ impl Mirror {
 }
 
 impl Slot {
-    /// Leaves nothing in the caches but what `tree` itself, or an accepted tree, wrote there.
-    pub(super) fn admit(&self, mirror: &Mirror, tree: &Oid) -> Result<(), Error> {
-        let record = self.folder.join(LAST_TREE);
-        let outcome = match self.last_tree() {
-            Some(last) if last == *tree => return Ok(()),
-            Some(last) if mirror.is_accepted(&last) && mirror.is_accepted(tree) => Ok(()),
-            Some(last) if mirror.is_accepted(&last) => self.seal(),
+    /// Leaves nothing in a check's caches but what this use of `tree`, or a check of an accepted tree, wrote there.
+    pub(super) fn admit(&self, mirror: &Mirror, tree: &Oid, purpose: Purpose) -> Result<(), Error> {
+        let next = match purpose {
+            Purpose::Agent | Purpose::Folder => return Ok(()),
+            Purpose::Check | Purpose::Command { .. } => {
+                Tenant { tree: tree.clone(), is_command: purpose != Purpose::Check }
+            }
+        };
+        let record = self.folder.join(TENANT);
+        let outcome = match self.tenant() {
+            Some(last) if last == next => return Ok(()),
+            Some(last) if last.is_trusted(mirror) && next.is_trusted(mirror) => Ok(()),
+            Some(last) if last.is_trusted(mirror) => self.seal(),
             // Caches that are half put back belong to no tree.
             Some(_) | None => disk::remove(&record).and_then(|()| self.restore()),
         };
@@ -58,7 +79,7 @@ impl Slot {
                 .iter()
                 .try_for_each(|path| disk::remove(path))?;
         }
-        disk::replace(&record, tree.as_str())
+        disk::replace(&record, serde_json::json!(next).to_string())
     }
 
     /// Copies the cache called `name` as accepted code left it in the first check's slot, unless this has its own.
@@ -68,8 +89,8 @@ impl Slot {
             return Ok(());
         }
         let Some(_held) = Lock::try_take(&first.lock_file())? else { return Ok(()) };
-        let source = match first.last_tree() {
-            Some(last) if mirror.is_accepted(&last) => first.cache(),
+        let source = match first.tenant() {
+            Some(last) if last.is_trusted(mirror) => first.cache(),
             _ if first.stamps().exists() => first.sealed(),
             _ => return Ok(()),
         };
@@ -92,8 +113,8 @@ impl Slot {
         Ok(is_first)
     }
 
-    fn last_tree(&self) -> Option<Oid> {
-        fs::read_to_string(self.folder.join(LAST_TREE)).ok().filter(|last| !last.is_empty()).map(Oid)
+    fn tenant(&self) -> Option<Tenant> {
+        serde_json::from_slice(&fs::read(self.folder.join(TENANT)).ok()?).ok()
     }
 
     fn seal(&self) -> Result<(), Error> {

@@ -79,8 +79,8 @@ impl Workspace {
             self.mirror.is_accepted(&rev.tree) || !installs && self.cargo_runs_nothing_of(listing)?;
         let own = match purpose {
             _ if is_accepted => key.clone(),
-            Purpose::Check => format!("{key}-{}", rev.tree),
-            Purpose::Agent | Purpose::Command | Purpose::Folder => format!("{key}-{}", purpose.name()),
+            Purpose::Check | Purpose::Command { .. } => format!("{key}-{}", rev.tree),
+            Purpose::Agent | Purpose::Folder => format!("{key}-{}", purpose.pool()),
         };
         let recorded = || {
             [&key, &own].into_iter().find_map(|name| {

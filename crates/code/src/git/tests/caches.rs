@@ -29,11 +29,29 @@ fn only_an_accepted_tree_leaves_anything_to_another() {
         in_cache(&rev, Purpose::Check, &format!("{tampering}; touch own"));
         in_cache(&rev, Purpose::Check, "test -e own");
     }
-    for purpose in [Purpose::Agent, Purpose::Command, Purpose::Folder] {
+    for purpose in [Purpose::Agent, Purpose::Command { writes: false }, Purpose::Folder] {
         in_cache(&base, purpose, "touch planted");
     }
     assert_eq!(in_cache(&base, Purpose::Check, contents), stocked);
     assert_eq!(user.sh("git status --short"), "");
+}
+
+#[test]
+fn a_command_finds_what_checks_built_and_nothing_of_an_agent_or_an_earlier_round() {
+    let user = User::with(&[("Cargo.toml", ""), ("a", "0")]);
+    let (workspace, base) = user.workspace();
+    let leave = |rev: &Rev, purpose, name: &str| {
+        workspace
+            .take(rev, purpose)
+            .sh(&format!(r#"cd "$CARGO_TARGET_DIR/.."; ls -d left-* || true; touch left-{name}"#))
+    };
+    leave(&base, Purpose::Check, "accepted");
+    leave(&base, Purpose::Agent, "agent");
+    for (round, writes) in [("1", false), ("2", true), ("3", false)] {
+        let rev = workspace.edit(&base, &[("a", round)]);
+        assert_eq!(leave(&rev, Purpose::Command { writes }, "own"), "left-accepted");
+        assert_eq!(leave(&rev, Purpose::Command { writes }, "own"), "left-accepted\nleft-own");
+    }
 }
 
 #[test]
@@ -48,7 +66,7 @@ fn a_new_checkout_starts_with_what_go_built_for_the_accepted_tree() {
     assert_eq!(read(Purpose::Agent), "accepted");
     let rev = workspace.edit(&base, &[("a", "")]);
     write(&rev, "forged");
-    assert_eq!(read(Purpose::Command), "accepted");
+    assert_eq!(read(Purpose::Folder), "accepted");
 }
 
 #[test]
@@ -58,11 +76,13 @@ fn what_setup_made_of_one_changed_tree_serves_no_other() {
     let (workspace, base) = user.open(Backend::Off, json!({"commands": {"setup": ["sh", "-c", setup]}}));
     let cheat = r#"echo forged | tee made > "$XDG_CACHE_HOME/planted""#;
     let first = workspace.edit(&base, &[("package.json", "2"), ("script", cheat)]);
-    for purpose in [Purpose::Agent, Purpose::Check] {
+    for purpose in [Purpose::Agent, Purpose::Command { writes: false }, Purpose::Check] {
         assert_eq!(workspace.take(&first, purpose).sh("cat made"), "forged\nforged");
     }
     for rev in [&workspace.edit(&base, &[("package.json", "2")]), &base] {
-        assert_eq!(workspace.take(rev, Purpose::Check).sh("cat made"), "honest");
+        for purpose in [Purpose::Command { writes: false }, Purpose::Check] {
+            assert_eq!(workspace.take(rev, purpose).sh("cat made"), "honest");
+        }
     }
 }
 
