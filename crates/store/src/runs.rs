@@ -62,9 +62,13 @@ impl Tx<'_> {
         )
     }
 
-    /// Takes a run's driver and load away, without reading anything else of it.
-    pub fn release_run(&self, id: &str) -> Result<()> {
-        self.execute("UPDATE runs SET driver = NULL, load = NULL WHERE id = $1", &[id.into()])
+    /// Takes a run's driver away and replaces its load, without reading anything else of it.
+    pub fn release_run(&self, id: &str, load: Option<&[u8]>) -> Result<()> {
+        let load = load.map(|load| self.key.seal(&load_name(id), load)).transpose()?;
+        self.execute(
+            "UPDATE runs SET driver = NULL, load = $2 WHERE id = $1",
+            &[id.into(), load.as_ref().into()],
+        )
     }
 
     /// The run with this id.

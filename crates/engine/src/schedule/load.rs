@@ -92,6 +92,11 @@ impl Load {
         Self { resting: self.resting, holds: self.holds, ..Self::default() }
     }
 
+    /// It holds nothing and offers nothing, and only says whether its run needs a driver.
+    pub(super) fn emptied(self) -> Self {
+        Self { resting: self.resting, ..Self::default() }
+    }
+
     pub(crate) fn grant(&mut self, path: &Path) {
         self.holds.iter_mut().filter(|hold| hold.path == *path).for_each(|hold| hold.held = true);
     }

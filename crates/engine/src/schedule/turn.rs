@@ -85,7 +85,9 @@ impl<'a> Turn<'a> {
                     self.scheduler.known.dirty.insert(id);
                 }
                 None if is_orphan || row.driver.as_deref() == Some(self.me) => {
-                    if self.scheduler.is_wanted(&row.id) {
+                    if self.scheduler.is_wanted(&row.id)
+                        && !self.scheduler.broken.contains_key(row.id.as_str())
+                    {
                         self.scheduler.known.dirty.insert(row.id.into());
                     }
                 }
@@ -187,7 +189,8 @@ impl<'a> Turn<'a> {
         Ok(())
     }
 
-    /// Moves one run on. A run that cannot be read is set aside, with all that it held.
+    /// Moves one run on. A run that cannot be read is set aside, and loses all that it held. It stays on the board,
+    /// since a newer pawl may be able to read it.
     fn tend(&mut self, id: &RunId) -> Result<()> {
         let cause = match catch_unwind(AssertUnwindSafe(|| self.advance(id))) {
             Ok(Err(Error::Damaged { cause, .. })) => cause,
@@ -199,7 +202,7 @@ impl<'a> Turn<'a> {
             && !self.is_driven_elsewhere(id)?
         {
             self.scheduler.known.board.take(row.key);
-            self.tx.release_run(id)?;
+            self.tx.release_run(id, Load::of(&row).emptied().encode()?.as_deref())?;
         }
         self.scheduler.stop_flights(id);
         self.scheduler.leaving.remove(id);

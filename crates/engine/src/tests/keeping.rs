@@ -31,6 +31,25 @@ fn a_damaged_run_is_named_and_gives_way_to_the_others() {
 }
 
 #[test]
+fn a_run_that_one_server_cannot_read_is_left_to_another() {
+    let lab = Lab::new("");
+    let run = lab.start(&lab.engine(), &one_step(""));
+    let serve = |until: &(dyn Fn(&Update) -> bool + Sync)| {
+        let stop = Cancel::default();
+        thread::scope(|scope| {
+            // Only to end a test that has failed.
+            scope.spawn(|| (stop.wait(Duration::from_secs(60)), stop.cancel()));
+            lab.engine().serve(&stop, Some(&mut |update| _ = until(&update).then(|| stop.cancel())));
+        });
+    };
+    damage(&lab, "UPDATE events SET first = first + 9 WHERE sequence = 1");
+    serve(&|update| matches!(update, Update::Warning { .. }));
+    damage(&lab, "UPDATE events SET first = first - 9 WHERE sequence = 1");
+    serve(&|update| matches!(update, Update::Performed { .. }));
+    assert_eq!(lab.began(), ["only"]);
+}
+
+#[test]
 fn a_missing_event_is_noticed_and_a_damaged_summary_is_made_again() {
     let lab = Lab::new("");
     let engine = lab.engine();

@@ -50,7 +50,7 @@ fn operate(tx: &Tx, rng: &mut Rng) -> Result<String> {
         (0..9, _) => said(&tx.add_run(name)?),
         (9, _) => said(&(tx.run_ids(name, number)?, tx.loaded_runs()?, tx.summary(name))),
         (10, _) => said(&(tx.feed(number, 5)?, tx.changed_runs(number)?, tx.last_sequence()?)),
-        (11, _) => said(&tx.release_run(name)?),
+        (11, _) => said(&tx.release_run(name, Some(&body[..]).filter(|_| number % 2 == 0))?),
         (12..15, _) => said(&tx.push(space, name, &body)?),
         (15..18, run) => said(&tx.set(space, name, run.map(|run| run.key), &body)?),
         (18, _) => said(&(tx.get(space, name)?, tx.history(space, name)?)),
