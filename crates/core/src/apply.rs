@@ -144,8 +144,9 @@ impl Run {
     ) -> Result<(), Damaged> {
         let slot = part(&mut self.slots, path);
         slot.fault = verdict.fault();
-        slot.tries.resumes = matches!(then, Then::Resume { .. }).then_some(attempt);
-        *self.turns.entry(path.clone()).or_default() += u32::from(slot.tries.resumes.is_none());
+        let resumes = matches!(then, Then::Resume { .. });
+        slot.tries.resumes = (resumes || verdict.is_interruption()).then_some(attempt);
+        *self.turns.entry(path.clone()).or_default() += u32::from(!resumes);
         slot.tries.interruptions += u32::from(verdict.is_interruption());
         match verdict {
             // A cancelled run may have got as far as its `apply`, and must be able to say so.

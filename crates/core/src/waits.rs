@@ -270,6 +270,11 @@ impl Run {
         let (fault, had_result) = (slot.fault.take().map(|fault| fault.kind), slot.done.take().is_some());
         match fault {
             Some(FaultKind::Budget) => self.meter.renew(),
+            // Nobody saved the lost try's files, which only an attempt of the same turn can find.
+            Some(FaultKind::Interrupted) if slot.tries.resumes.is_some() => {
+                slot.tries.spent += 1;
+                *part(&mut self.turns, path) -= 1;
+            }
             _ => (slot.tries.spent, slot.tries.resumes) = (slot.tries.spent + 1, None),
         }
         (slot.tries.interruptions, slot.tries.escalated) = (0, slot.tries.escalated && !had_result);

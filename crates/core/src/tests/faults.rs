@@ -48,6 +48,8 @@ fn a_lost_attempt_is_taken_up_three_times_and_its_late_result_refused() {
         lost = Some(attempt.id);
     }
     assert_eq!(run.wait("work").fault.as_ref().unwrap().kind, FaultKind::Interrupted);
+    let retried = run.answer("work", "retry").claim("work");
+    assert_eq!((retried.number, retried.turn, retried.resumes), (2, 1, lost));
 }
 
 #[test]

@@ -59,8 +59,7 @@ impl Team {
     }
 
     fn signal(&self, home: &str, signal: &str) {
-        let kill = format!("kill -{signal} {}", self.processes[home].id());
-        Ran::from(&mut self.world.command("sh", &["-c", &kill])).exits(0);
+        self.world.signal(&self.processes[home], signal);
     }
 
     fn exit_of(&mut self, home: &str) -> Option<i32> {

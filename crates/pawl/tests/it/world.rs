@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
@@ -109,6 +109,11 @@ impl World {
 
     pub fn pawl(&self, args: &[&str]) -> Ran {
         Ran::from(&mut self.pawl_command(args))
+    }
+
+    /// Sends a signal, such as `TERM`, to a process that the test started.
+    pub fn signal(&self, process: &Child, signal: &str) {
+        Ran::from(&mut self.command("sh", &["-c", &format!("kill -{signal} {}", process.id())])).exits(0);
     }
 
     /// What git printed, trimmed. It must succeed.

@@ -35,6 +35,8 @@ pub fn spent_memo(attempt: AttemptId) -> String {
 struct Conversation {
     folder: String,
     name: String,
+    /// The number of its attempt. A retry starts a new conversation.
+    number: u32,
 }
 
 /// What one call asks.
@@ -88,8 +90,11 @@ impl<'a> Caller<'a> {
     fn conversation(&self, kind: Kind) -> Result<(String, Option<String>), Error> {
         let kept: Option<Conversation> =
             if kind == Kind::Agent { self.cx.io.kept(Shelf::Memo, CONVERSATION)? } else { None };
-        Ok(match kept.filter(|kept| self.state().join(&kept.folder).exists()) {
-            Some(Conversation { folder, name }) => (folder, Some(name)),
+        let goes_on = |kept: &Conversation| {
+            kept.number == self.cx.attempt.number && self.state().join(&kept.folder).exists()
+        };
+        Ok(match kept.filter(goes_on) {
+            Some(Conversation { folder, name, .. }) => (folder, Some(name)),
             None => (format!("{}-{}", self.cx.attempt.id.0, self.validations), None),
         })
     }
@@ -139,7 +144,7 @@ impl<'a> Caller<'a> {
             Event::Conversation(name) if question.kind == Kind::Agent => drop(io.keep(
                 Shelf::Memo,
                 CONVERSATION,
-                &Conversation { folder: folder.clone(), name: name.into() },
+                &Conversation { folder: folder.clone(), name: name.into(), number: attempt.number },
             )),
             Event::Conversation(_) => {}
             Event::Used(used) => drop(self.note_spent(with_call(self.usage, used))),

@@ -1,7 +1,7 @@
 //! What an attempt has paid for, and so leaves to the one that follows it: its draft and its answer.
 //!
-//! One that resumes it takes both as they are. After a fault, the next takes the draft if it starts from
-//! the same code, and the answer if it is also asked the same. Both are judged as any others are.
+//! The next takes the draft if it resumes this one or starts from the same code, and the answer if it is also
+//! asked the same. Both are judged as any others are.
 
 use pawl_code::Purpose;
 use pawl_core::Artifact;
@@ -44,16 +44,12 @@ impl<'a> Carry<'a> {
         let Step { cx, code, .. } = step;
         let mut held: Held = match cx.io.kept(Shelf::Memo, MEMO)? {
             Some(held) => held,
-            None => {
-                let mut left: Held =
-                    cx.io.kept(Shelf::Cache, &bequest(step, cx.attempt.turn))?.unwrap_or_default();
-                if left.answer.is_some() {
-                    let asked = asked(step)?;
-                    left.answer.take_if(|bought| bought.asked != asked);
-                }
-                left
-            }
+            None => cx.io.kept(Shelf::Cache, &bequest(step, cx.attempt.turn))?.unwrap_or_default(),
         };
+        if held.answer.is_some() {
+            let asked = asked(step)?;
+            held.answer.take_if(|bought| bought.asked != asked);
+        }
         cx.fetch(held.draft.iter().filter(|_| held.is_pushed))?;
         // Code that this mirror lacks has to be written again, which is no fault.
         if let (Some(code), Some(draft)) = (code, &held.draft)
