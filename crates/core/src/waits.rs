@@ -177,7 +177,7 @@ impl Run {
             None => return Err(Rejected::Fields("this wait takes none".into())),
         }
         let then = match wait.kind {
-            WaitKind::Gate => self.after_outcome(slot, &gate_result(&answer)),
+            WaitKind::Gate => self.after_outcome(slot, &answer.as_result()),
             WaitKind::Block => {
                 self.after_remedy(slot, Remedy::parse(&answer.choice).ok_or_else(not_offered)?)
             }
@@ -248,7 +248,7 @@ impl Run {
                 let approval =
                     |tree| Approval { tree, who, answer: answer.choice.clone(), comment, in_advance, shown };
                 let evidence = tree.map(approval).map(Record::Approval).into_iter().collect();
-                self.keep(path, &Done { evidence, ..gate_result(answer) });
+                self.keep(path, &Done { evidence, ..answer.as_result() });
             }
             Some(Remedy::Retry) if matches!(then, Then::Retry { .. }) => {
                 self.try_again(path);
@@ -341,9 +341,12 @@ fn complete(mut given: Map<String, Value>, fields: &Schema) -> Result<Map<String
     fields.validate(&given.clone().into()).map(|()| given)
 }
 
-fn gate_result(answer: &Answer) -> Done {
-    let mut output = json!(answer.output);
-    output["comment"] = answer.comment.as_deref().unwrap_or_default().into();
-    let summary = format!("by {}{}", answer.who, if answer.in_advance { ", in advance" } else { "" });
-    Done { summary, ..Done::new(&answer.choice, output) }
+impl Answer {
+    /// The result that it gives a gate.
+    pub fn as_result(&self) -> Done {
+        let mut output = json!(self.output);
+        output["comment"] = self.comment.as_deref().unwrap_or_default().into();
+        let summary = format!("by {}{}", self.who, if self.in_advance { ", in advance" } else { "" });
+        Done { summary, ..Done::new(&self.choice, output) }
+    }
 }

@@ -118,10 +118,9 @@ impl Versions {
             }
             What::Answered { path, answer, .. } => {
                 let Some(version) = self.place(path).asking.take() else { return };
-                let mut output = answer.output.clone();
-                output.insert("comment".into(), answer.comment.clone().unwrap_or_default().into());
-                self.all[version].summary = format!("by {}", answer.who);
-                self.settle(version, &answer.choice, Arc::new(output.into()));
+                let done = answer.as_result();
+                self.all[version].summary = done.summary;
+                self.settle(version, &done.outcome, done.output);
             }
             _ => {}
         }

@@ -147,9 +147,9 @@ impl Engine {
 
     /// Interrupts the running agent at `node`, a path or a name, and continues its conversation with `text`.
     pub fn steer(&self, run: &str, node: &str, text: &str) -> Result<Path> {
-        let (id, pins) = self.read_pins(run)?;
+        let id = self.resolve(run)?;
         limits::check("the text", &text.into()).map_err(|cause| Error::usage(cause, "Say less"))?;
-        let text = self.steps().secrets(&*pins.setup(&self.inner.store, &id)?).redact(text).to_string();
+        let text = self.steps().secrets(&*self.setup(&id)?).redact(text).to_string();
         self.inner.store.write(|tx| {
             let loaded = self.inner.loader.borrow(tx, &id)?;
             let is_agent = |path| loaded.run.definition(path).is_some_and(Node::is_agent);

@@ -110,7 +110,7 @@ impl Engine {
     /// Takes a run's commits off the remote, unless the run is to be kept.
     fn withdraw(&self, id: &str, force: bool) -> Result<()> {
         if self.inner.store.read(|tx| self.reason_to_keep(tx, &self.row(tx, id)?, force))?.is_none() {
-            self.steps().withdraw(&*self.read_pins(id)?.1.setup(&self.inner.store, id)?)?;
+            self.steps().withdraw(&*self.setup(id)?)?;
         }
         Ok(())
     }

@@ -109,6 +109,11 @@ impl Engine {
         self.inner.store.read(|tx| self.id(tx, run).and_then(|id| Ok((id.clone(), Pins::read(tx, &id)?))))
     }
 
+    pub(crate) fn setup(&self, run: &str) -> Result<Arc<Setup>> {
+        let (id, pins) = self.read_pins(run)?;
+        pins.setup(&self.inner.store, &id)
+    }
+
     /// Where a run stands, why, and what it has cost.
     pub fn show(&self, run: &str) -> Result<RunView> {
         self.inner.view(&self.resolve(run)?, |tx, loaded| {
@@ -261,8 +266,7 @@ impl Engine {
 
     /// The change in a scope that a view of the run gave.
     pub fn diff_of(&self, run: &str, scope: &Scope) -> Result<Diff> {
-        let (id, pins) = self.read_pins(run)?;
-        let setup = pins.setup(&self.inner.store, &id)?;
+        let setup = self.setup(run)?;
         self.steps().fetch(&setup, scope.revs())?;
         Ok(self.steps().diff(&setup, scope)?)
     }

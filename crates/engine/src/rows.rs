@@ -72,11 +72,14 @@ impl Engine {
         Repo::discover(folder).ok().map(|repo| repo.root().to_string_lossy().into())
     }
 
+    fn rows_of<'a>(&'a self, repository: Option<&'a str>) -> Rows<'a> {
+        Rows { home: self.inner.terms.home.as_deref(), repository }
+    }
+
     /// The latest version of each row of a repository, or of one of its tables, by table and id.
     pub fn rows(&self, repository: Option<&str>, table: Option<&str>) -> Result<Vec<RowView>> {
-        let entries = self.inner.store.read(|tx| {
-            tx.list(ROWS, &Rows { home: self.inner.terms.home.as_deref(), repository }.name(table.as_slice()))
-        })?;
+        let entries =
+            self.inner.store.read(|tx| tx.list(ROWS, &self.rows_of(repository).name(table.as_slice())))?;
         let mut rows = entries.into_iter().map(decode).collect::<Result<Vec<_>>>()?;
         rows.sort_by(|a, b| (&a.table, &a.id).cmp(&(&b.table, &b.id)));
         Ok(rows)
@@ -84,8 +87,13 @@ impl Engine {
 
     /// Every version of one row, oldest first.
     pub fn row_history(&self, repository: Option<&str>, table: &str, id: &str) -> Result<Vec<RowView>> {
-        self.inner
-            .store
-            .read(|tx| Rows { home: self.inner.terms.home.as_deref(), repository }.history(tx, table, id))
+        self.inner.store.read(|tx| self.rows_of(repository).history(tx, table, id))
     }
+}
+
+#[test]
+fn the_same_path_in_another_home_is_another_repository() {
+    let name = |home, repository| Rows { home: Some(home), repository }.name(&["table", "id"]);
+    assert_ne!(name("one", Some("/src/app")), name("two", Some("/src/app")));
+    assert_eq!(name("one", None), name("two", None));
 }

@@ -80,7 +80,7 @@ impl Told {
                 WaitKind::Block => Self::new(&wait.path, Tone::Caution, "blocked", ""),
             },
             What::Answered { path, answer, then, .. } => {
-                let by = format!("by {}{}", answer.who, if answer.in_advance { ", in advance" } else { "" });
+                let by = answer.as_result().summary;
                 let said = answer.comment.as_ref().map(|comment| format!(": {comment}")).unwrap_or_default();
                 Self::new(path, Tone::of_outcome(&answer.choice), &answer.choice, &(by + &said)).then(then)
             }
