@@ -80,3 +80,26 @@ impl Reach<'_> {
         Ok(())
     }
 }
+
+#[test]
+fn an_action_goes_to_whoever_has_it_whoever_drives() {
+    let mut bundle = pawl_graph::Bundle::of([(
+        "a.yaml",
+        "{name: a, start: a, nodes: {a: {do: own, next: end.accepted}}}",
+    )]);
+    let (with, output) = Default::default();
+    let signature = pawl_graph::Signature { outcomes: vec!["done".into()], with, output, uses_code: false };
+    bundle.actions.insert("own".into(), signature);
+    let workflow = bundle.check().unwrap().workflow;
+    let pins = serde_json::json!({"workflow": pawl_evidence::Digest::of(""), "setup": pawl_evidence::Digest::of(""), "job": "", "sources": [], "home": "one", "stays": false});
+    let pins: Pins = serde_json::from_value(pins).unwrap();
+    let takes = |actions: &[&str], drives, room| {
+        let actions = actions.iter().map(ToString::to_string).collect();
+        let terms = &Terms { slots: Slots::default(), lease: 0, home: Some("one".into()), actions };
+        Reach { terms, drives, is_driven_at_home: true, room, has_workers: true }
+            .take(&pins, &workflow.nodes[0])
+            .is_ok()
+    };
+    assert!(takes(&["own"], false, None));
+    assert!(!takes(&[], true, None) && !takes(&[], false, Some(1)));
+}

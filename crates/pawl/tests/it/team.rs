@@ -9,7 +9,10 @@ use pawl_testkit::{Client, Mock, Postgres, files_holding, need};
 use serde_json::{Value, json};
 
 use crate::builtins::{approves, project, step};
+use crate::terminal;
 use crate::world::{Ran, World, eventually};
+
+const COMMAND: &str = "{name: work, start: work, nodes: {work: {run: 'true', next: end.accepted}}}";
 
 /// The user's world, with a store and a remote that the other homes share.
 struct Team {
@@ -265,8 +268,7 @@ fn an_approval_from_another_home_waits_for_the_one_that_has_the_repository() {
 #[test]
 fn a_run_that_needs_this_machine_stays_on_it() {
     let world = World::repository(&[(".gitignore", "generated.py\n")]);
-    world
-        .write("../work.yaml", "{name: work, start: work, nodes: {work: {run: 'true', next: end.accepted}}}");
+    world.write("../work.yaml", COMMAND);
     let mut team = need!(Team::new(world, json!({})));
     team.hire("worker", "1");
     let home = |more: &[&str], note: &str| {
@@ -353,6 +355,35 @@ nodes:
 }
 
 #[test]
+fn gc_keeps_a_run_until_its_commits_are_off_the_remote() {
+    let team = need!(Team::new(project(), json!({})));
+    team.world.write("../work.yaml", COMMAND);
+    team.world.pawl(&["run", "../work.yaml"]).exits(0);
+    let (remote, away) = (team.world.path("remote.git"), team.world.path("away"));
+    fs::rename(&remote, &away).unwrap();
+    team.world.pawl(&["gc", "last"]).says("could not be taken off the remote");
+    fs::rename(&away, &remote).unwrap();
+    assert_ne!(team.remote_refs(), "");
+    team.world.pawl(&["gc", "last"]).exits(0);
+    assert_eq!(team.remote_refs(), "");
+}
+
+#[test]
+fn a_question_on_a_terminal_outlasts_a_crash_of_postgres() {
+    let mut team = need!(Team::new(terminal::world(), json!({})));
+    let mut asking = need!(terminal::asking(&team.world));
+    let screen = team.world.path("screen");
+    let asked = || fs::read_to_string(&screen).unwrap().matches("First?").count();
+    let before = asked();
+    team.postgres.crash();
+    terminal::sees(&team.world, "trying again until it is back");
+    team.postgres.resume();
+    eventually("the question is asked again", || asked() > before);
+    team.world.pawl(&["answer", "last", "reject", "--detach"]);
+    assert_eq!(asking.wait().unwrap().code(), Some(1));
+}
+
+#[test]
 fn a_password_in_a_url_reaches_its_server_and_no_message() {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let remote = format!("http://me:hunter%402@{}/runs.git", listener.local_addr().unwrap());
@@ -368,8 +399,7 @@ fn a_password_in_a_url_reaches_its_server_and_no_message() {
         })
     });
     team.world.set("PAWL_REMOTE", &remote);
-    team.world
-        .write("../work.yaml", "{name: work, start: work, nodes: {work: {run: 'true', next: end.accepted}}}");
+    team.world.write("../work.yaml", COMMAND);
     let refused = team.world.pawl(&["run", "../work.yaml"]).exits(2).says("Authentication failed").all();
     // "me:hunter@2"
     assert_eq!(server.join().unwrap().unwrap(), "Authorization: Basic bWU6aHVudGVyQDI=");

@@ -16,14 +16,14 @@ nodes:
   try: {run: 'false', next: end.accepted}
 ";
 
-fn world() -> World {
+pub fn world() -> World {
     let world = World::new();
     world.write(".pawl/workflows/gates.yaml", GATES);
     world
 }
 
 /// `pawl run gates` on a terminal, once it asks its first question.
-fn asking(world: &World) -> Option<Child> {
+pub fn asking(world: &World) -> Option<Child> {
     let run = format!("exec '{}' run gates", env!("CARGO_BIN_EXE_pawl"));
     let mut script = world.command("script", &["--quiet", "--return", "--command", &run, "/dev/null"]);
     script.env("NO_COLOR", "1").stdin(Stdio::piped()).stdout(fs::File::create(world.path("screen")).unwrap());
@@ -33,7 +33,7 @@ fn asking(world: &World) -> Option<Child> {
 }
 
 #[track_caller]
-fn sees(world: &World, text: &str) {
+pub fn sees(world: &World, text: &str) {
     eventually(text, || fs::read_to_string(world.path("screen")).is_ok_and(|all| all.contains(text)));
 }
 
