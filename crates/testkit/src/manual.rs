@@ -81,7 +81,7 @@ impl Page {
 impl Block {
     /// Each line that a reader would type, with what the block shows that it prints.
     pub fn typed(&self) -> Vec<(String, String)> {
-        let text = format!("\n{}", self.text.replace("\\\n", ""));
+        let text = format!("\n{}", self.text.replace("\\\n", "").replace("&&\n", "&&"));
         let shown: Vec<_> = match self.language.as_str() {
             "sh" => text.lines().filter(|line| !line.is_empty()).collect(),
             "console" => text.split("\n$ ").skip(1).collect(),

@@ -1,13 +1,18 @@
 //! Types the commands of every page into the demo's project, as a reader would.
 
 use std::collections::HashMap;
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Stdio};
 
 use pawl_testkit::manual::{Block, Page, invocations, page, pages};
 
 use crate::world::{Ran, World};
 
-/// A command with one of these words never ends, or needs an outside party. Its own tests run it.
-const ONLY_PARSED: [&str; 8] = ["serve", "worker", "mcp", "login", "demo", "--model", "--issue", "--follow"];
+/// These never end. Each runs until the end of its page.
+const SERVICES: [&str; 2] = ["pawl serve", "pawl worker"];
+
+/// Any other program that a page names, such as `kubectl`, could reach beyond the scratch folder.
+const PROGRAMS: [&str; 5] = ["pawl", "mkdir", "git", "curl", "jq"];
 
 /// What the pages take a reader to have.
 const FILES: [(&str, &str); 5] = [
@@ -49,6 +54,9 @@ fn the_readme_shows_what_the_demo_prints_and_every_page_works_on_what_it_leaves(
     world.git(&["branch", "pawl/my-fix"]);
     world.git(&["branch", "their-branch"]);
     world.write("team.pem", &world.pawl(&["key"]).exits(0).stdout);
+    world.git(&["clone", "--quiet", "--mirror", ".", "../origin.git"]);
+    world.git(&["remote", "add", "origin", "../origin.git"]);
+    world.write("../home/.curlrc", "fail\nsilent\nshow-error\n");
     world.write("../waiting.yaml", WAITING);
     FILES.iter().for_each(|(path, text)| drop(world.write(path, text)));
     // The tutorial builds its own project, and has its own test.
@@ -59,33 +67,81 @@ fn the_readme_shows_what_the_demo_prints_and_every_page_works_on_what_it_leaves(
 
 /// Runs a page's commands, and counts them. No model may be called, so a run need only begin.
 fn follow(page: &Page, world: &mut World) -> usize {
-    let (mut board, mut typed) = (Board::default(), 0);
-    for (line, _) in page.blocks.iter().flat_map(Block::typed) {
+    let (mut board, mut services, mut typed) = (Board::default(), Vec::new(), 0);
+    for (line, shown) in page.blocks.iter().flat_map(Block::typed) {
         let commands = invocations(&line);
         let has = |word: &str| commands.iter().flatten().any(|own| own == word);
-        let only_parsed = !has("ledger") && ONLY_PARSED.into_iter().any(has);
         let line = board.prepare(&line, world);
-        if only_parsed || !is_only_pawl(&line) {
+        if !can_run(&line, world) {
             continue;
-        } else if has("last") {
+        }
+        typed += 1;
+        if SERVICES.iter().any(|service| line.starts_with(service)) {
+            services.push(Service::start(&commands[0], &shown, world));
+            continue;
+        } else if has("last") || line.contains("/last/") {
             world.pawl(&["run", "../waiting.yaml"]).exits(3);
         }
         let ran = Ran::from(&mut world.command("sh", &["-c", &line]));
         let codes: &[_] = if has("run") { &[0, 1, 3] } else { &[0, 3] };
         assert!(codes.contains(&ran.code), "{} shows `{line}`, which gives:\n{}", page.name(), ran.all());
         board.note(&line, &ran.stdout, world);
-        typed += 1;
+    }
+    for mut service in services {
+        world.signal(&service.0, "TERM");
+        assert!(service.0.wait().unwrap().success(), "{}", page.name());
     }
     typed
 }
 
-/// Any other program that a page names, such as `kubectl` or `curl`, could reach beyond the scratch folder.
-fn is_only_pawl(line: &str) -> bool {
-    let command = line.split(" # ").next().unwrap_or_default();
-    let command = command.strip_prefix("echo \"$(").unwrap_or(command);
-    (command.starts_with("pawl ") || command.starts_with("mkdir "))
-        && !command.contains(['|', '&', ';', '`'])
-        && !command.contains("$(")
+fn can_run(line: &str, world: &World) -> bool {
+    let line = line.split(" # ").next().unwrap_or_default();
+    let line = line.strip_prefix("echo \"$(").unwrap_or(line);
+    let unquoted: String = line.split('\'').step_by(2).collect();
+    let mut programs =
+        unquoted.split(['|', '&', ';']).filter_map(|command| command.split_whitespace().next());
+    let is_installed = |program: &str| {
+        let found = Ran::from(&mut world.command("sh", &["-c", &format!("command -v {program}")]));
+        found.code == 0 || pawl_testkit::skip::<()>(program).is_some()
+    };
+    // `$URL` is the server that the page has started.
+    let stays_here = !line.contains("://") && (!line.contains("curl") || line.contains(" $URL/"));
+    stays_here
+        && !line.contains("$(")
+        && !line.contains('`')
+        && programs.all(|program| PROGRAMS.contains(&program) && is_installed(program))
+}
+
+/// A command that never ends, and is killed when this is dropped.
+struct Service(Child);
+
+impl Service {
+    /// Starts it on loopback, and waits for its first line. A server's gives `$URL` and `$TOKEN`.
+    fn start(words: &[String], shown: &str, world: &mut World) -> Self {
+        let words = words.iter().map(|word| if word == "0.0.0.0" { "127.0.0.1" } else { word });
+        let mut words: Vec<_> = words.skip(1).collect();
+        if words[0] == "serve" {
+            words.extend(["--port", "0"]);
+        }
+        let mut service =
+            Self(world.pawl_command(&words).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
+        let mut first = String::new();
+        BufReader::new(service.0.stdout.as_mut().unwrap()).read_line(&mut first).unwrap();
+        assert!(
+            first.starts_with(shown.split(":7295").next().unwrap()) && !first.is_empty(),
+            "{words:?}: {first}"
+        );
+        if let Some((url, token)) = first.trim().trim_start_matches("Open ").split_once("/?token=") {
+            world.set("URL", url).set("TOKEN", token);
+        }
+        service
+    }
+}
+
+impl Drop for Service {
+    fn drop(&mut self) {
+        let _ = (self.0.kill(), self.0.wait());
+    }
 }
 
 /// What a reader of the ledger's page carries from one command to the next.
