@@ -6,10 +6,7 @@ tools=${PAWL_TEST_TOOLS:?name the folder to install into}
 packages=(playwright-core@1.66.1 eslint@10.17.0 @eslint/js@10.0.1 globals@17.15.1)
 
 if ! command -v chromium >/dev/null; then
-  as_root=()
-  [[ $EUID == 0 ]] || as_root=(sudo)
-  "${as_root[@]}" apt-get update -q
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -q -y chromium
+  bash "$(dirname "$0")/../apt.sh" chromium
 fi
 
 mkdir -p "$tools/bin" "$tools/browser"

@@ -3,8 +3,5 @@
 set -euo pipefail
 
 if ! command -v curl >/dev/null || ! command -v jq >/dev/null; then
-  as_root=()
-  [[ $EUID == 0 ]] || as_root=(sudo)
-  "${as_root[@]}" apt-get update -q
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -q -y curl jq
+  bash "$(dirname "$0")/../apt.sh" curl jq
 fi

@@ -6,10 +6,7 @@ set -euo pipefail
 tools=${PAWL_TEST_TOOLS:?name the folder to install into}
 
 if ! command -v bwrap >/dev/null || ! command -v git-lfs >/dev/null; then
-  as_root=()
-  [[ $EUID == 0 ]] || as_root=(sudo)
-  "${as_root[@]}" apt-get update -q
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -q -y bubblewrap git-lfs
+  bash "$(dirname "$0")/../apt.sh" bubblewrap git-lfs
 fi
 
 if [[ ! -x $tools/bin/bwrap ]]; then
