@@ -3,7 +3,7 @@
 use inquire::InquireError;
 use pawl_core::WaitKind;
 use pawl_engine::words::meaning;
-use pawl_engine::{Engine, Reply, WaitView, Which};
+use pawl_engine::{Engine, Reply, RunView, WaitView, Which};
 use serde_json::{Map, Value};
 
 use super::follow::interrupt;
@@ -23,10 +23,9 @@ pub(crate) fn ask(engine: &Engine, run: &str, wait: &WaitView, out: &Out) {
         wait.answers.iter().map(|answer| (answer.as_str(), meaning(wait, answer).unwrap_or_default()));
     let extras = [DIFF, LATER].into_iter().skip(usize::from(diff.files.is_empty()));
     let choices: Vec<_> = answers.chain(extras.map(|extra| (extra, String::new()))).collect();
-    let stands = || {
-        !interrupt().is_cancelled()
-            && engine.show(run).is_ok_and(|view| view.waits.iter().any(|open| open.id == wait.id))
-    };
+    // A store that is away has not withdrawn the question.
+    let is_over = |view: RunView| view.waits.iter().all(|open| open.id != wait.id);
+    let stands = || !interrupt().is_cancelled() && !engine.show(run).is_ok_and(is_over);
     while stands() {
         // The cursor starts on no answer, so that a stray Enter approves nothing.
         let choice = match Menu::new(&choices, wait.answers.len()).ask(stands) {

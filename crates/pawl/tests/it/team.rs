@@ -370,16 +370,16 @@ fn gc_keeps_a_run_until_its_commits_are_off_the_remote() {
 
 #[test]
 fn a_question_on_a_terminal_outlasts_a_crash_of_postgres() {
-    let mut team = need!(Team::new(terminal::world(), json!({})));
+    let team = need!(Team::new(terminal::world(), json!({})));
     let mut asking = need!(terminal::asking(&team.world));
-    let screen = team.world.path("screen");
-    let asked = || fs::read_to_string(&screen).unwrap().matches("First?").count();
-    let before = asked();
+    let type_in = |keys: &[u8]| asking.stdin.as_ref().unwrap().write_all(keys).unwrap();
     team.postgres.crash();
-    terminal::sees(&team.world, "trying again until it is back");
+    type_in(b"app\r");
+    terminal::sees(&team.world, "error: ");
     team.postgres.resume();
-    eventually("the question is asked again", || asked() > before);
-    team.world.pawl(&["answer", "last", "reject", "--detach"]);
+    type_in(b"app\r");
+    terminal::sees(&team.world, "give up this run");
+    type_in(b"aba\r");
     assert_eq!(asking.wait().unwrap().code(), Some(1));
 }
 
