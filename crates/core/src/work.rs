@@ -125,9 +125,7 @@ impl Run {
         let slot = &self.slots[path];
         let State::Queued { ticket, not_before } = slot.state else { return None };
         let role = match &slot.node().kind {
-            Kind::Model(model) => {
-                Some(model.escalate.as_deref().filter(|_| slot.tries.escalated).unwrap_or(&model.role))
-            }
+            Kind::Model(model) => Some(model.role_for(slot.tries.escalated)),
             _ => None,
         };
         (!self.must_wait(slot)).then_some(Queued { ticket, path, node: slot.node(), role, not_before })

@@ -98,8 +98,8 @@ impl Progress {
             Verdict::Done(done) => done.outcome.clone(),
             Verdict::Refused(_) => "refused".into(),
             Verdict::Fault(fault) => format!("fault: {}", fault.kind),
-            Verdict::Deferred { .. } => "put off".into(),
-            Verdict::Stopped => "stopped".into(),
+            Verdict::Deferred { .. } => "deferred".into(),
+            Verdict::Stopped => "parked".into(),
         };
         let mut state = self.0.lock();
         state.tails.remove(&(claim.run.clone(), claim.attempt.id));

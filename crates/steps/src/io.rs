@@ -54,11 +54,6 @@ impl<'a> Io<'a> {
         line
     }
 
-    /// Keeps some text, and gives the digest of what was kept.
-    pub fn put_blob(&self, text: &str) -> Result<Digest, Error> {
-        Ok(self.host.put_blob(self.secrets.redact(text).as_bytes())?)
-    }
-
     /// The text with that digest, unless it is gone or no longer matches it.
     pub fn blob(&self, digest: &Digest) -> Result<Option<String>, Error> {
         let bytes = self.host.blob(digest)?.filter(|bytes| Digest::of(bytes) == *digest);

@@ -33,7 +33,7 @@ fn a_damaged_run_is_named_and_gives_way_to_the_others() {
 #[test]
 fn a_run_that_one_server_cannot_read_is_left_to_another() {
     let lab = Lab::new("");
-    let run = lab.start(&lab.engine(), &one_step(""));
+    lab.start(&lab.engine(), &one_step(""));
     let serve = |until: &(dyn Fn(&Update) -> bool + Sync)| {
         let stop = Cancel::default();
         thread::scope(|scope| {

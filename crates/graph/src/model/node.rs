@@ -155,6 +155,11 @@ pub struct Model {
 }
 
 impl Model {
+    /// The role that answers an attempt.
+    pub fn role_for(&self, escalated: bool) -> &str {
+        self.escalate.as_ref().filter(|_| escalated).unwrap_or(&self.role)
+    }
+
     /// The most calls that one attempt makes: the worker's, and a validator's two tries. An agent's
     /// turns to restate its answer belong to its one call.
     pub fn calls_per_attempt(&self) -> u64 {

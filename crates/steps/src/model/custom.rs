@@ -1,10 +1,10 @@
 //! Requirements that the embedding program judges. One that it cannot judge is never passed on to a model.
 
-use pawl_core::{Cause, Done};
-use pawl_evidence::Rev;
+use pawl_core::Done;
 use pawl_graph::{Model, Requirement};
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::Broken;
 use crate::{Context, Error, Steps};
 
 /// A requirement with no `check`, whose id is this and then a name, is judged by the custom check of that name.
@@ -47,27 +47,22 @@ pub(crate) fn admit(steps: &Steps, model: &Model) -> Result<(), Error> {
     model.require.iter().filter_map(name).try_for_each(|name| find(steps, name).map(drop))
 }
 
-/// Refuses an answer that fails a custom check among these requirements, naming every one that it fails.
-pub(super) fn judge(
+/// Those of these requirements whose custom check an answer fails.
+pub(super) fn broken<'a>(
     cx: &Context,
-    requirements: &[&Requirement],
+    requirements: &[&'a Requirement],
     done: &Done,
     diff: &str,
-    draft: Option<&Rev>,
-) -> Result<(), Error> {
+) -> Result<Vec<Broken<'a>>, Error> {
     let answer =
         Answer { decision: &done.outcome, output: &done.output, inputs: &cx.attempt.values.inputs, diff };
-    let mut broken = String::new();
+    let mut broken = Vec::new();
     for requirement in requirements {
         if let Some(name) = name(requirement)
             && let Err(why) = find(cx.steps, name)?(&answer)
         {
-            broken += &format!("it breaks `{}`: {} ({why})\n", requirement.id, requirement.rule);
+            broken.push((*requirement, Some(why)));
         }
     }
-    if broken.is_empty() {
-        return Ok(());
-    }
-    let answer = json!({"decision": done.outcome, "output": done.output});
-    Err(Error::refused(Cause::Check, format!("{broken}The answer was: {answer}"), draft))
+    Ok(broken)
 }

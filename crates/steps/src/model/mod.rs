@@ -42,6 +42,9 @@ struct Answered {
     work: Option<Rev>,
 }
 
+/// A requirement that an answer breaks, with what its check said.
+type Broken<'a> = (&'a Requirement, Option<String>);
+
 /// Where an answer came from.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Source {
@@ -139,7 +142,7 @@ impl<'a> Step<'a> {
     }
 
     fn role(&self) -> &'a str {
-        self.model.escalate.as_ref().filter(|_| self.cx.attempt.escalated).unwrap_or(&self.model.role)
+        self.model.role_for(self.cx.attempt.escalated)
     }
 
     fn schema(&self) -> Value {
@@ -227,7 +230,7 @@ impl<'a> Step<'a> {
             _ => None,
         };
         let diff = change.as_ref().map_or(&self.material.diff, |change| &change.patch);
-        custom::judge(cx, &unchecked, &done, diff, work.as_ref())?;
+        self.refuse(custom::broken(cx, &unchecked, &done, diff)?, &done, work.as_ref())?;
         unchecked.retain(|requirement| custom::is_for_validator(requirement));
         if source == Source::Worker && !unchecked.is_empty() {
             self.validate(caller, unchecked, answered, change.as_ref())?;
@@ -238,7 +241,7 @@ impl<'a> Step<'a> {
         Ok(done)
     }
 
-    /// Refuses an answer that fails a requirement's `check`, naming every one that it fails.
+    /// Refuses an answer that fails a requirement's `check`.
     /// Gives the requirements that are left for a custom check or a validator.
     fn check(&self, done: &Done, draft: Option<&Rev>) -> Result<Vec<&'a Requirement>, Error> {
         let values = Values {
@@ -248,29 +251,28 @@ impl<'a> Step<'a> {
             ..self.cx.attempt.values.clone()
         };
         let asked = self.model.require.iter().filter(|requirement| requirement.applies(&values));
-        let broken = asked.clone().filter_map(|requirement| {
-            let breaks = format!("it breaks `{}`: {}", requirement.id, requirement.rule);
-            match requirement.check.as_ref()?.holds(&values) {
+        let broken =
+            asked.clone().filter_map(|requirement| match requirement.check.as_ref()?.holds(&values) {
                 Ok(true) => None,
-                Ok(false) => Some(breaks),
-                Err(error) => Some(format!("{breaks} ({error})")),
-            }
-        });
-        match broken.collect::<Vec<_>>().join("\n") {
-            broken if broken.is_empty() => {
-                Ok(asked.filter(|requirement| requirement.check.is_none()).collect())
-            }
-            broken => {
-                let answer = json!({"decision": done.outcome, "output": done.output});
-                let draft =
-                    self.code.as_ref().zip(draft).map(|(code, draft)| code.scrub(draft)).transpose()?;
-                Err(Error::refused(
-                    Cause::Check,
-                    format!("{broken}\nThe answer was: {answer}"),
-                    draft.as_ref(),
-                ))
-            }
+                Ok(false) => Some((requirement, None)),
+                Err(error) => Some((requirement, Some(error.to_string()))),
+            });
+        self.refuse(broken.collect(), done, draft)?;
+        Ok(asked.filter(|requirement| requirement.check.is_none()).collect())
+    }
+
+    /// Refuses an answer that breaks any requirement, naming every one.
+    fn refuse(&self, broken: Vec<Broken>, done: &Done, draft: Option<&Rev>) -> Result<(), Error> {
+        if broken.is_empty() {
+            return Ok(());
         }
+        let lines = broken.into_iter().map(|(Requirement { id, rule, .. }, why)| {
+            format!("it breaks `{id}`: {rule}{}\n", why.map(|why| format!(" ({why})")).unwrap_or_default())
+        });
+        let answer = json!({"decision": done.outcome, "output": done.output});
+        let draft = self.code.as_ref().zip(draft).map(|(code, draft)| code.scrub(draft)).transpose()?;
+        let reason = format!("{}The answer was: {answer}", lines.collect::<String>());
+        Err(Error::refused(Cause::Check, reason, draft.as_ref()))
     }
 
     /// Refuses an answer in which the validator finds a break of one of these requirements.
