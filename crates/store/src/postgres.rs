@@ -221,7 +221,7 @@ impl Connection for Postgres {
         self.script(&format!("{script}; UPDATE version SET number = {version}"))
     }
 
-    fn compact(&self) -> Result<()> {
+    fn compact(&mut self) -> Result<()> {
         self.script("VACUUM runs, events, blobs, entries")
     }
 

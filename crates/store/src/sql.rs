@@ -95,7 +95,7 @@ pub(crate) trait Connection: Send {
     fn migrate(&self, script: &str, version: u32) -> Result<()>;
 
     /// Frees the space of deleted rows. No transaction may be open.
-    fn compact(&self) -> Result<()>;
+    fn compact(&mut self) -> Result<()>;
 
     /// The names of the processes that are connected to a server.
     fn sessions(&self) -> Result<Vec<String>> {

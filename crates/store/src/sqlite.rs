@@ -1,5 +1,6 @@
 //! The SQLite connection: a write-ahead log that is synced at every commit.
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -21,6 +22,8 @@ const SETTINGS: &str = "
 pub(crate) struct Sqlite {
     db: rusqlite::Connection,
     path: PathBuf,
+    /// What made SQLite end the open transaction by itself. Each later statement would be committed alone.
+    failure: RefCell<Option<Error>>,
 }
 
 impl Sqlite {
@@ -34,7 +37,7 @@ impl Sqlite {
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)
             .map_err(|error| classify(path, &error))?;
         db.set_prepared_statement_cache_capacity(64);
-        let sqlite = Self { db, path: path.into() };
+        let sqlite = Self { db, path: path.into(), failure: RefCell::default() };
         // The first change to WAL mode can find the file busy without asking the handler.
         let mut tries = 0;
         loop {
@@ -47,6 +50,19 @@ impl Sqlite {
 
     fn script(&self, sql: &str) -> Result<()> {
         self.db.execute_batch(sql).map_err(|error| classify(&self.path, &error))
+    }
+
+    /// Empties the log, unless a reader still needs it.
+    fn empty_log(&mut self) -> Result<()> {
+        let impatient = self.db.busy_handler(Some(|_| false));
+        let emptied = impatient.and_then(|()| self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)"));
+        self.db.busy_handler(Some(wait_for_turn)).and(emptied).map_err(|error| classify(&self.path, &error))
+    }
+
+    fn fail(&self, error: &rusqlite::Error) -> Error {
+        let error = classify(&self.path, error);
+        self.failure.replace(self.db.is_autocommit().then(|| error.clone()));
+        error
     }
 }
 
@@ -70,11 +86,13 @@ impl Connection for Sqlite {
     }
 
     fn roll_back(&self) {
-        let _ = self.send("ROLLBACK", &[]);
+        let _ = self.script("ROLLBACK");
+        self.failure.take();
     }
 
     fn run(&self, sql: &str, params: &[Cell], each: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
-        let failed = |error| classify(&self.path, &error);
+        self.failure.borrow().clone().map_or(Ok(()), Err)?;
+        let failed = |error| self.fail(&error);
         let mut statement = self.db.prepare_cached(sql).map_err(failed)?;
         // SQLite numbers `$n` by first appearance, so each is bound by its name.
         for place in 1..=statement.parameter_count() {
@@ -110,8 +128,12 @@ impl Connection for Sqlite {
         self.script(&format!("{script}; PRAGMA user_version = {version}"))
     }
 
-    fn compact(&self) -> Result<()> {
-        self.script("VACUUM; PRAGMA wal_checkpoint(PASSIVE)")
+    fn compact(&mut self) -> Result<()> {
+        // This takes room for two more copies, one of them in the log. Without it, free pages are still reused.
+        match self.script("VACUUM") {
+            Ok(()) | Err(Error::Full(_)) => self.empty_log(),
+            Err(error) => Err(error),
+        }
     }
 }
 

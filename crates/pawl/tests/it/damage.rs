@@ -65,6 +65,14 @@ fn a_full_disk_stops_the_run_until_there_is_room() {
 }
 
 #[test]
+fn gc_needs_no_room_for_a_copy_of_the_store() {
+    let script = r#"mkdir ../small && mount -t tmpfs -o size=8m none ../small && cp -a ../pawl/. ../small || exit
+        cat /dev/zero > ../small/filler 2>/dev/null; truncate -s -60K ../small/filler
+        PAWL_HOME=../small "$0" gc"#;
+    need!(with_own_mounts(&waiting(), script)).exits(0);
+}
+
+#[test]
 fn a_read_only_home_is_named() {
     let world = waiting();
     let script =

@@ -62,10 +62,40 @@ fn a_full_database_loses_nothing_and_recovers() {
     let store = place.open();
     let run = add(&store, "a", &["kept"]);
     sql(&store, "PRAGMA max_page_count = 30");
-    assert!(matches!(
-        store.write(|tx| tx.append(&run, 1, &Vec::from_iter((0..200_000).map(|_| fastrand::u8(..))))),
-        Err(Error::Full(_))
-    ));
+    assert!(matches!(store.write(|tx| tx.append(&run, 1, &noise(200_000))), Err(Error::Full(_))));
     store.write(|tx| tx.append(&run, 1, b"fits")).unwrap();
     assert_eq!(bodies(&store, &run), [Ok("kept".into()), Ok("fits".into())]);
+}
+
+#[test]
+fn nothing_is_written_after_a_full_disk_has_ended_the_transaction() {
+    let place = Place::file();
+    let store = place.open();
+    sql(&store, "PRAGMA max_page_count = 30");
+    let written = store.write(|tx| {
+        let _ = tx.set("space", "large", None, &noise(200_000));
+        tx.set("space", "small", None, b"half of the change")
+    });
+    assert!(matches!(written, Err(Error::Full(_))), "{written:?}");
+    assert_eq!(store.write(|tx| tx.get("space", "small")), Ok(None));
+}
+
+#[test]
+fn compacting_leaves_no_copy_in_the_log_and_waits_for_no_reader() {
+    let place = Place::file();
+    let store = place.open();
+    store.write(|tx| tx.put_blob("kept", &noise(300_000), 0)).unwrap();
+    store.write(|tx| tx.put_blob("deleted", &noise(300_000), 0)).unwrap();
+    store.write(|tx| tx.delete_blob("deleted")).unwrap();
+    store.read(|tx| tx.last_sequence().and_then(|_| store.compact())).unwrap();
+    store.compact().unwrap();
+    let [file, log] = ["pawl.db", "pawl.db-wal"].map(|name| place.path(name).metadata().unwrap().len());
+    assert!(file < 400_000 && log == 0, "{file} and {log} bytes");
+}
+
+/// Bytes that do not compress.
+fn noise(length: usize) -> Vec<u8> {
+    let mut bytes = vec![0; length];
+    fastrand::Rng::with_seed(1).fill(&mut bytes);
+    bytes
 }
