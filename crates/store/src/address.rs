@@ -42,28 +42,37 @@ impl Address {
         {
             return Err(Error::Address("it has an `@` that does not stand before the host".into()));
         }
-        // The client knows neither `sslrootcert` nor the stricter modes.
         let host = url.find('@').unwrap_or(0);
         let (base, query) =
             url[host..].find('?').map_or((url, ""), |at| (&url[..host + at], &url[host + at + 1..]));
+        let parse = |url: &str| url.parse::<Config>().map_err(|error| Error::Address(chain(&error)));
+        let has_host = !parse(base)?.get_hosts().is_empty();
         let (mut mode, mut authority, mut others) = (None, None, Vec::new());
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             match pair.split_once('=') {
+                // Postgres's own tools would take the second in place of the first, and the client as a fallback.
+                Some((name @ ("host" | "port"), _)) if has_host => {
+                    return Err(Error::Address(format!("it has both a host before the path and `{name}=`")));
+                }
+                // The client knows neither `sslrootcert` nor the stricter modes.
                 Some(("sslmode", value)) => mode = Some(value),
-                Some(("sslrootcert", "system")) => {}
+                Some(("sslrootcert", "system")) => mode = mode.or(Some("verify-full")),
                 Some(("sslrootcert", path)) => authority = Some(percent_decode_str(path).decode_utf8_lossy()),
                 _ => others.push(pair),
             }
         }
-        let mut config: Config =
-            format!("{base}?{}", others.join("&")).parse().map_err(|error| Error::Address(chain(&error)))?;
+        let mut config = parse(&format!("{base}?{}", others.join("&")))?;
         let host = match config.get_hosts().first() {
             Some(Host::Tcp(name)) => format!("{name}:{}", config.get_ports().first().unwrap_or(&5432)),
             Some(Host::Unix(folder)) => folder.display().to_string(),
             None => return Err(Error::Address("it names no host".into())),
         };
         let label = format!("postgres://{host}/{}", config.get_dbname().unwrap_or_default());
+        let is_socket = config.get_hostaddrs().is_empty()
+            && config.get_hosts().iter().all(|host| matches!(host, Host::Unix(_)));
         config.ssl_mode(match mode {
+            // A server offers no TLS there.
+            _ if is_socket => SslMode::Disable,
             None if authority.is_none() && is_local(&config) => SslMode::Disable,
             None | Some("require" | "verify-ca" | "verify-full") => SslMode::Require,
             Some("prefer") => SslMode::Prefer,
@@ -75,9 +84,8 @@ impl Address {
         if let (None, Some(password)) = (config.get_password(), password) {
             config.password(password);
         }
-        if config.get_hosts().len() > 1 {
-            config.target_session_attrs(TargetSessionAttrs::ReadWrite);
-        }
+        // After a failover even a single name may lead to a standby, and a connection to it would be kept for good.
+        config.target_session_attrs(TargetSessionAttrs::ReadWrite);
         let patience = config.get_connect_timeout().copied().unwrap_or(SILENCE);
         config.connect_timeout(patience).keepalives_idle(SILENCE).keepalives_interval(SILENCE / 2);
         config.tcp_user_timeout(SILENCE * 3);
@@ -112,7 +120,10 @@ fn tls(mode: SslMode, authority: Option<&str>) -> Result<ClientConfig, String> {
             builder.with_root_certificates(roots)
         }
     };
-    Ok(builder.with_no_client_auth())
+    let mut tls = builder.with_no_client_auth();
+    // With `sslnegotiation=direct`, the server requires it.
+    tls.alpn_protocols = vec![b"postgresql".into()];
+    Ok(tls)
 }
 
 /// An error with its causes, which the client leaves out.
@@ -129,6 +140,8 @@ mod tests {
         let mode = |url| Address::parse(url, None).unwrap().config.get_ssl_mode();
         assert_eq!(mode("postgres://localhost/pawl"), SslMode::Disable);
         assert_eq!(mode("postgres:///pawl?host=/run/postgresql"), SslMode::Disable);
+        assert_eq!(mode("postgres:///pawl?host=/run/postgresql&sslmode=require"), SslMode::Disable);
+        assert_eq!(mode("postgres://localhost/pawl?sslrootcert=system"), SslMode::Require);
         assert_eq!(mode("postgres://db.invalid/pawl"), SslMode::Require);
         assert_eq!(mode("postgres://localhost,db.invalid/pawl"), SslMode::Require);
         assert_eq!(mode("postgres://localhost/pawl?hostaddr=192.0.2.1"), SslMode::Require);
@@ -145,6 +158,8 @@ mod tests {
             "mysql://me:hunter2@localhost",
             "postgres://me:hunter2@localhost:port",
             "postgres://me:hunter2@localhost?colour=red",
+            "postgres://me:hunter2@localhost/pawl?host=/run/postgresql",
+            "postgres://me:hunter2@localhost/pawl?port=7",
             "postgres://me:an@hunter2@localhost",
             "postgres://localhost/pawl?password=an@hunter2",
             "postgres://me:hunter2@localhost?sslrootcert=/dev/null",

@@ -25,6 +25,8 @@ pub enum Error {
     Unreachable { server: String, cause: String },
     #[error("cannot use {server}: {cause}")]
     Refused { server: String, cause: String },
+    #[error("{0} is behind a pooler that shares sessions between its clients")]
+    Pooled(String),
     #[error("the store has schema version {found}, and this pawl knows only up to {known}")]
     Newer { found: u32, known: u32 },
     #[error("the store's key is missing: {} does not exist", .0.display())]
@@ -62,6 +64,9 @@ impl Error {
                 "Check the user, password and database in `store` or PAWL_STORE. For a private certificate \
                  authority add `?sslrootcert=FILE`, and for a server without TLS, `?sslmode=disable`"
                     .into()
+            }
+            Self::Pooled(_) => {
+                "Give `store` or PAWL_STORE the server's direct address, or that of a pool in session mode".into()
             }
             Self::Newer { .. } => "Upgrade pawl".into(),
             Self::KeyLost(_) | Self::WrongKey(_) => {

@@ -33,8 +33,11 @@ const APPLICATION: &str = "pawl ";
 const PIPELINE: usize = 512;
 
 /// Every statement finds its rows by an index, so a plan that was made while a table was small stays good.
-/// The server drops a client whose machine has gone, as the client does a server.
+/// The server drops a client whose machine has gone, as the client does a server. It must not drop one that is only
+/// idle, which would then count as dead, or cancel a wait for the lock. Older servers lack some of those limits.
 const SETTINGS: &str = "
+    SELECT set_config(name, '0', false) FROM pg_settings
+        WHERE name IN ('statement_timeout', 'idle_session_timeout', 'transaction_timeout');
     SET search_path = pawl; SET synchronous_commit = on; SET lock_timeout = '60s';
     SET enable_seqscan = off; SET enable_bitmapscan = off; SET plan_cache_mode = force_generic_plan; SET jit = off;
     SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_user_timeout = 60000;";
@@ -50,6 +53,8 @@ static RUNTIME: LazyLock<io::Result<Handle>> = LazyLock::new(|| {
 pub(crate) struct Postgres {
     client: Arc<Client>,
     label: String,
+    /// Tells its session from any other that a pooler might put in its place.
+    mark: String,
     statements: RefCell<HashMap<String, Statement>>,
     /// The statements that were sent and not yet waited for, oldest first.
     unanswered: RefCell<VecDeque<BoxFuture<'static, Result<u64, tokio_postgres::Error>>>>,
@@ -65,8 +70,9 @@ impl Postgres {
         let unreachable = |cause: String| Error::Unreachable { server: label.clone(), cause };
         let runtime = RUNTIME.as_ref().map_err(|error| unreachable(error.to_string()))?;
         // The client's own limit covers only the TCP handshake.
-        let limit =
-            config.get_connect_timeout().copied().unwrap_or_default() * config.get_hosts().len() as u32;
+        let limit = config.get_connect_timeout().copied().unwrap_or_default();
+        let limit = limit.saturating_mul(config.get_hosts().len() as u32);
+        let mark = getrandom::u64().map_err(|error| unreachable(error.to_string()))?.to_string();
         let connecting = runtime.spawn(async move { tokio::time::timeout(limit, config.connect(tls)).await });
         let (client, connection) = match block_on(connecting) {
             Ok(Ok(connected)) => connected.map_err(|error| refusal(&label, &error))?,
@@ -74,8 +80,12 @@ impl Postgres {
         };
         runtime.spawn(connection);
         let (statements, unanswered, failure) = Default::default();
-        let db = Self { client: Arc::new(client), label, statements, unanswered, failure };
-        db.script(&format!("{SETTINGS} SET idle_in_transaction_session_timeout = {}", patience.as_millis()))?;
+        let db = Self { client: Arc::new(client), label, mark, statements, unanswered, failure };
+        db.script(&format!(
+            "{SETTINGS} SET idle_in_transaction_session_timeout = {}; SET pawl.mark = '{}'",
+            patience.as_millis(),
+            db.mark
+        ))?;
         Ok(db)
     }
 
@@ -146,6 +156,9 @@ impl Postgres {
             Some(&SqlState::UNIQUE_VIOLATION) => Error::Conflict,
             Some(&SqlState::DISK_FULL) => Error::Full(server.into()),
             Some(&SqlState::LOCK_NOT_AVAILABLE) => Error::Busy(server.into()),
+            Some(&SqlState::INVALID_SQL_STATEMENT_NAME | &SqlState::DUPLICATE_PSTATEMENT) => {
+                Error::Pooled(server)
+            }
             Some(&SqlState::DATA_CORRUPTED | &SqlState::INDEX_CORRUPTED) => {
                 Error::Corrupt { path: server.into(), cause }
             }
@@ -205,11 +218,13 @@ impl Connection for Postgres {
         Ok(())
     }
 
+    /// Every write asks this first, so it also sees that the session is still this connection's own. Were
+    /// sessions shared, a live process would be missing from [`Connection::sessions`].
     fn version(&self) -> Result<u32> {
         let mut version = 0;
-        self.run("SELECT number FROM version", &[], &mut |row| {
+        self.run("SELECT number, current_setting('pawl.mark', true) FROM pawl.version", &[], &mut |row| {
             version = row(0).number().try_into().unwrap_or(u32::MAX);
-            Ok(())
+            if row(1).text() == Some(&self.mark) { Ok(()) } else { Err(Error::Pooled(self.label.clone())) }
         })?;
         Ok(version)
     }

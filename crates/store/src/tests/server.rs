@@ -7,6 +7,7 @@ use std::time::Duration;
 use pawl_testkit::{Postgres, need};
 
 use super::{Place, add, at, bodies, postgres};
+use crate::sql::text;
 use crate::{Error, KeySource, Server, Store};
 
 fn connect(server: &Server) -> Result<Store, Error> {
@@ -28,6 +29,7 @@ fn a_server_must_prove_its_name_and_a_client_its_password() {
     assert!(wrong.contains("password authentication failed") && !wrong.contains("hunter2"), "{wrong}");
 
     let bare = url.replace(&format!(":{}", Postgres::PASSWORD), "") + &authority;
+    let bare = bare + "&channel_binding=require";
     let store = connect(&Server { password: Some(Postgres::PASSWORD), ..at(&bare) }).unwrap();
     add(&store, "a", &["marzipan"]);
     let encrypted =
@@ -40,11 +42,7 @@ fn a_server_must_prove_its_name_and_a_client_its_password() {
 fn a_crash_of_the_server_loses_no_commit_and_the_store_reconnects() {
     let server = need!(postgres());
     let place = Place::on(&server);
-    server.sql("ALTER DATABASE postgres SET synchronous_commit = off");
     let store = place.open();
-    let setting =
-        store.write(|tx| tx.one("SHOW synchronous_commit", &[], |row| Ok(crate::sql::text(row, 0))));
-    assert_eq!(setting, Ok(Some("on".into())));
     let run = add(&store, "a", &["kept"]);
     assert_eq!(bodies(&store, &run).len(), 1);
     let cut = store.write(|tx| {
@@ -56,6 +54,11 @@ fn a_crash_of_the_server_loses_no_commit_and_the_store_reconnects() {
         assert!(matches!(failed, Err(Error::Unreachable { .. })), "{failed:?}");
     }
     server.resume();
+    // After a failover, the server's name may still lead to one that has become a standby.
+    server.sql("ALTER DATABASE postgres SET default_transaction_read_only = on");
+    let early = store.write(|tx| tx.append(&run, 1, b"early"));
+    assert!(matches!(early, Err(Error::Unreachable { .. })), "{early:?}");
+    server.sql("BEGIN READ WRITE; ALTER DATABASE postgres RESET ALL; COMMIT");
     store.write(|tx| tx.append(&run, 1, b"after")).unwrap();
     assert_eq!(bodies(&store, &run), [Ok("kept".into()), Ok("after".into())]);
 }
@@ -85,4 +88,32 @@ fn a_writer_that_stalls_is_cut_off_so_that_others_go_on() {
         assert!(matches!(stalled, Err(Error::Unreachable { .. })), "{stalled:?}");
     });
     assert_eq!(bodies(&staller, &run), [Ok("other".into())]);
+}
+
+#[test]
+fn a_session_has_pawls_settings_or_is_refused() {
+    let server = need!(postgres());
+    let settings = [
+        ("synchronous_commit", "off", "on"),
+        ("statement_timeout", "50s", "0"),
+        ("idle_session_timeout", "50s", "0"),
+    ];
+    for (name, usual, _) in settings {
+        server.sql(&format!("ALTER DATABASE postgres SET {name} = '{usual}'"));
+    }
+    server.sql("ALTER DATABASE postgres SET default_transaction_isolation = serializable");
+    let store = connect(&at(&server.url())).unwrap();
+    let show = |name| store.write(|tx| tx.one(&format!("SHOW {name}"), &[], |row| Ok(text(row, 0))));
+    for (name, _, wanted) in settings {
+        assert_eq!(show(name), Ok(Some(wanted.into())), "{name}");
+    }
+    assert_eq!(show("transaction_isolation"), Ok(Some("read committed".into())));
+
+    // A pooler in transaction mode hands out sessions that lack the settings, or the prepared statements.
+    for swap in ["RESET ALL", "DEALLOCATE ALL"] {
+        let store = connect(&at(&server.url())).unwrap();
+        let _ = store.write(|tx| tx.execute(swap, &[]));
+        let refusal = store.write(|tx| tx.add_run("a"));
+        assert!(matches!(refusal, Err(Error::Pooled(_))), "{swap}: {refusal:?}");
+    }
 }
