@@ -37,7 +37,16 @@ const CERTIFICATES: &[&str] = &[
 const PROXIES: &[&str] = &["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
 
 /// Where packages come from. One whose address holds a login is left out.
-const INDEXES: &[&str] = &["PIP_INDEX_URL", "UV_INDEX_URL", "UV_DEFAULT_INDEX", "NPM_CONFIG_REGISTRY"];
+const INDEXES: &[&str] = &[
+    "PIP_INDEX_URL",
+    "PIP_EXTRA_INDEX_URL",
+    "PIP_TRUSTED_HOST",
+    "UV_INDEX_URL",
+    "UV_DEFAULT_INDEX",
+    "NPM_CONFIG_REGISTRY",
+    "COREPACK_NPM_REGISTRY",
+    "YARN_NPM_REGISTRY_SERVER",
+];
 
 /// What a process inherits, and what tells its tools that there is no network.
 pub(crate) fn inherited(network: bool) -> Variables {

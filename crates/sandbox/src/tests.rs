@@ -9,6 +9,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
+use rustix::net::{AddressFamily, SocketType};
 use tempfile::TempDir;
 
 use crate::{Backend, Cancel, Error, Exit, Finished, Jail, Process};
@@ -116,6 +117,8 @@ fn helper() {
         ("udp", address) => UdpSocket::bind("127.0.0.1:0").and_then(|own| own.send_to(b"x", address)).is_ok(),
         ("unix", path) => std::os::unix::net::UnixStream::connect(path).is_ok(),
         ("serve", _) => serve().is_ok(),
+        ("vsock", _) => rustix::net::socket(AddressFamily::VSOCK, SocketType::STREAM, None).is_ok(),
+        ("keyring", _) => keyring(libc::KEYCTL_GET_KEYRING_ID, libc::KEY_SPEC_SESSION_KEYRING.into()),
         ("own", place) => {
             let (backend, work) = place.split_once(' ').unwrap();
             let all = [Backend::Bubblewrap, Backend::Landlock, Backend::Off];
@@ -127,6 +130,12 @@ fn helper() {
         _ => return assert!(serve().is_ok()),
     };
     println!("managed: {managed}");
+}
+
+#[allow(unsafe_code)]
+fn keyring(operation: u32, argument: libc::c_long) -> bool {
+    // SAFETY: neither operation that the tests use reads memory.
+    unsafe { libc::syscall(libc::SYS_keyctl, operation, argument, 0) >= 0 }
 }
 
 /// Leaves a process in another session, which holds a lock on `alive` for as long as it lives.
@@ -247,6 +256,18 @@ fn listeners_outside_are_out_of_reach() {
         scene.jail.network = true;
         assert!(scene.manages(&to_tcp) && !scene.manages(&to_unix));
     });
+}
+
+#[test]
+fn what_no_namespace_covers_is_out_of_reach_too() {
+    // This thread, and so each process that it starts, gets an empty keyring of its own.
+    keyring(libc::KEYCTL_JOIN_SESSION_KEYRING, 0);
+    confined(|scene| assert_eq!(["keyring", "vsock"].map(|task| scene.manages(task)), [false; 2]));
+}
+
+#[test]
+fn a_terminal_can_be_made_wherever_ptmx_leads() {
+    confined(|scene| assert!(!scene.namespaces || scene.sh(": <>/dev/ptmx <>/dev/pts/ptmx").exit.success()));
 }
 
 #[test]

@@ -13,7 +13,7 @@ use std::sync::LazyLock;
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::io::{FdFlags, fcntl_setfd};
 
-use super::Right;
+use super::{Right, seccomp};
 use crate::jail::Launch;
 use crate::toolchains::SYSTEM;
 use crate::{Backend, Cancel, Error, Jail, Process, Scratch, keeper};
@@ -41,16 +41,27 @@ pub(crate) fn probe() -> Result<(), String> {
 #[allow(unsafe_code)]
 pub(crate) fn command(launch: &Launch<'_>, temporary: &Path) -> Result<(Command, UnixStream), Error> {
     // From a file, so that no key shows in a list of processes and no variable acts on bubblewrap itself.
-    let mut file = File::from(memfd_create("bwrap-args", MemfdFlags::CLOEXEC).map_err(io::Error::from)?);
-    file.write_all(&options(launch, temporary).0)?;
-    file.rewind()?;
+    let options = in_memory(&options(launch, temporary).0)?;
+    // Its namespaces guard both internet and Unix sockets.
+    let filter = in_memory(&seccomp::bytes(&seccomp::filter(true, true).map_err(io::Error::other)?))?;
+    let files = [("--args", options), ("--seccomp", filter)];
     let mut command = Command::new(PROGRAM.as_ref().ok_or_else(|| Error::Unavailable(MISSING.into()))?);
-    command.env_clear().current_dir("/").arg("--args").arg(file.as_raw_fd().to_string());
-    command.arg("--").arg(&launch.program).args(launch.arguments);
+    for (option, file) in &files {
+        command.arg(option).arg(file.as_raw_fd().to_string());
+    }
+    command.env_clear().current_dir("/").arg("--").arg(&launch.program).args(launch.arguments);
     let (mut command, leash) = keeper::attach(command)?;
-    // SAFETY: one system call, which allocates nothing.
-    unsafe { command.pre_exec(move || Ok(fcntl_setfd(&file, FdFlags::empty())?)) };
+    let pass_on = move || Ok(files.iter().try_for_each(|(_, file)| fcntl_setfd(file, FdFlags::empty()))?);
+    // SAFETY: `pass_on` makes only system calls.
+    unsafe { command.pre_exec(pass_on) };
     Ok((command, leash))
+}
+
+fn in_memory(bytes: &[u8]) -> io::Result<File> {
+    let mut file = File::from(memfd_create("bwrap", MemfdFlags::CLOEXEC)?);
+    file.write_all(bytes)?;
+    file.rewind()?;
+    Ok(file)
 }
 
 /// Arguments, each ended by a NUL.

@@ -8,7 +8,6 @@ mod seccomp;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
-use std::sync::LazyLock;
 
 use crate::jail::Launch;
 use crate::toolchains::{self, SYSTEM};
@@ -59,15 +58,15 @@ enum Right {
 
 /// Each existing path that a launch names, outermost first. The work folder is not among them.
 fn rights(launch: &Launch<'_>) -> BTreeMap<PathBuf, Right> {
-    static COMMON: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
-        let settings = fs::read_dir("/etc").into_iter().flatten().flatten().filter(|entry| {
-            SETTINGS.iter().any(|start| entry.file_name().as_encoded_bytes().starts_with(start.as_bytes()))
-        });
-        SYSTEM.iter().chain(OTHERS).map(PathBuf::from).chain(settings.map(|entry| entry.path())).collect()
+    // Listed each time, since a JDK or a Python that is installed under a running worker adds its own.
+    let settings = fs::read_dir("/etc").into_iter().flatten().flatten().filter(|entry| {
+        let name = entry.file_name();
+        SETTINGS.iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
     });
+    let common = SYSTEM.iter().chain(OTHERS).map(PathBuf::from).chain(settings.map(|entry| entry.path()));
     let jail = launch.jail;
     let mut rights = BTreeMap::new();
-    rights.extend(COMMON.iter().chain(&launch.tools).map(|path| (path.clone(), Right::Read)));
+    rights.extend(common.chain(launch.tools.iter().cloned()).map(|path| (path, Right::Read)));
     rights.extend(
         toolchains::credentials(&launch.tools).chain(jail.hide.clone()).map(|path| (path, Right::Hidden)),
     );

@@ -10,7 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{fs, io, mem, ptr};
+use std::{fs, io, mem};
 
 use landlock::AccessFs;
 use libc::c_ulong;
@@ -80,7 +80,8 @@ impl Namespaces {
         const PATH_BENEATH: u32 = 1;
 
         self.arrange()?;
-        if mount(c"devpts", c"/dev/pts", Some(c"devpts"), 0).is_ok() {
+        // In a container `/dev/ptmx` is a link to the one in here, which by default nobody may open.
+        if mount(c"devpts", c"/dev/pts", 0, c"ptmxmode=0666").is_ok() {
             let terminals = rustix::fs::open(c"/dev/pts", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
             let plain = AccessFs::ReadFile | AccessFs::WriteFile;
             // A kernel that does not guard ioctls refuses a rule that names them.
@@ -116,7 +117,7 @@ impl Namespaces {
         }
         set_read_only(c"/", true)?;
         for (source, target) in &self.binds {
-            mount(source, target, None, libc::MS_BIND | libc::MS_REC)?;
+            mount(source, target, libc::MS_BIND | libc::MS_REC, c"")?;
             set_read_only(target, false)?;
         }
         // The folder that the process is in belongs to the mount underneath.
@@ -124,10 +125,11 @@ impl Namespaces {
     }
 }
 
-fn mount(source: &CStr, target: &CStr, kind: Option<&CStr>, flags: c_ulong) -> io::Result<()> {
-    let kind = kind.map_or(ptr::null(), CStr::as_ptr);
-    // SAFETY: each pointer is null or a live C string.
-    checked(unsafe { libc::mount(source.as_ptr(), target.as_ptr(), kind, flags, ptr::null()) }).map(drop)
+/// Mounts a path, if `flags` say to bind, or else a new file system of the kind `source`.
+fn mount(source: &CStr, target: &CStr, flags: c_ulong, options: &CStr) -> io::Result<()> {
+    let [source, target, options] = [source, target, options].map(CStr::as_ptr);
+    // SAFETY: each pointer is a live C string.
+    checked(unsafe { libc::mount(source, target, source, flags, options.cast()) }).map(drop)
 }
 
 /// Makes a mount and all beneath it read-only, or the mount alone writable again.

@@ -1,4 +1,6 @@
-//! Refuses the sockets, and the other ways out, that Landlock and the namespaces leave open.
+//! Refuses the ways out that neither namespaces nor Landlock close, such as a virtual machine's sockets to its host.
+//!
+//! A program for another architecture has other numbers for its calls, so it is killed.
 
 use std::collections::BTreeMap;
 use std::env::consts::ARCH;
@@ -21,7 +23,7 @@ pub(super) fn filter(internet: bool, unix: bool) -> Result<BpfProgram, BackendEr
     });
     let socket = SeccompRule::new(none_of_them.collect::<Result<_, _>>()?)?;
     let mut refused = BTreeMap::from([(libc::SYS_socket, vec![socket])]);
-    // io_uring opens sockets without `socket`, and the kernel's keyrings hold logins.
+    // io_uring opens sockets without `socket`. The session's keyring is inherited, and holds logins.
     let whole = [libc::SYS_io_uring_setup, libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key];
     refused.extend(whole.map(|call| (call, Vec::new())));
     if !unix {
@@ -37,4 +39,12 @@ pub(super) fn filter(internet: bool, unix: bool) -> Result<BpfProgram, BackendEr
     }
     let denial = SeccompAction::Errno(libc::EACCES.unsigned_abs());
     SeccompFilter::new(refused, SeccompAction::Allow, denial, ARCH.try_into()?)?.try_into()
+}
+
+/// A filter as the kernel lays it out.
+pub(super) fn bytes(filter: &BpfProgram) -> Vec<u8> {
+    filter
+        .iter()
+        .flat_map(|it| [&it.code.to_ne_bytes()[..], &[it.jt, it.jf], &it.k.to_ne_bytes()].concat())
+        .collect()
 }
