@@ -117,7 +117,9 @@ impl Wire {
 impl Drop for Wire {
     /// A look-up of a name cannot be cancelled, and must not be waited for.
     fn drop(&mut self) {
-        self.runtime.take().map(Runtime::shutdown_background).unwrap_or_default();
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
     }
 }
 
