@@ -14,13 +14,15 @@ use crate::Error;
 /// Files of instructions, which count at any depth.
 const GUIDES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "GEMINI.md"];
 /// Folders of skills, subagents and the like.
-const FOLDERS: [&str; 7] = [
+const FOLDERS: [&str; 9] = [
     ".agents/skills/",
     ".claude/agents/",
     ".claude/commands/",
     ".claude/rules/",
     ".claude/skills/",
+    ".codex/agents/",
     ".codex/skills/",
+    ".gemini/agents/",
     ".gemini/skills/",
 ];
 /// Files that can name hooks and MCP servers.
@@ -102,9 +104,14 @@ impl Instructions {
         files.filter_map(move |(path, bytes)| Some((path.strip_prefix(folder)?, bytes.as_slice())))
     }
 
+    /// A file's text, whether or not the user trusts it.
+    pub(crate) fn text(&self, path: &str) -> Option<String> {
+        self.files.get(path).map(|bytes| text(bytes))
+    }
+
     /// A file of settings, if the user trusts it.
     pub(crate) fn settings(&self, path: &str) -> Option<String> {
-        self.files.get(path).filter(|_| self.trusted).map(|bytes| text(bytes))
+        self.text(path).filter(|_| self.trusted)
     }
 
     /// Whether an agent that reads these files from `checkout` would find some, and only what the user trusts.

@@ -33,6 +33,17 @@ fn hooks(client: Client) -> Vec<(&'static str, String)> {
     }
 }
 
+/// Files by which a project gives each agent a subagent.
+fn subagents(name: &str) -> [(&'static str, String); 3] {
+    let markdown = format!("---\r\nname: {name}\r\ndescription: Counts.\r\n---\r\nCount.");
+    let toml = format!("name = '{name}'\ndescription = 'Counts.'\ndeveloper_instructions = 'Count.'");
+    [
+        (".claude/agents/a.md", markdown.clone()),
+        (".codex/agents/a.toml", toml),
+        (".gemini/agents/a.md", markdown),
+    ]
+}
+
 fn project(client: Client) -> Lab {
     let mut lab = Lab::new(Kind::Agent);
     for (path, text) in hooks(client) {
@@ -47,6 +58,10 @@ fn project(client: Client) -> Lab {
         lab.write(&format!("work/{folder}/skills/a/SKILL.md"), &skill("later-skill"));
         lab.instructions.files.insert(format!("{folder}/skills/a/SKILL.md"), skill("base-skill").into());
     }
+    for (path, text) in subagents("later-subagent") {
+        lab.write(&format!("work/{path}"), &text);
+    }
+    lab.instructions.files.extend(subagents("base-subagent").map(|(path, text)| (path.into(), text.into())));
     lab.write("work/elsewhere/SKILL.md", &skill("later-skill-by-link"));
     symlink("../../elsewhere", lab.path("work/.agents/skills/b")).unwrap();
     lab.instructions.files.insert("AGENTS.md".into(), "The-base-guide".into());
@@ -54,7 +69,9 @@ fn project(client: Client) -> Lab {
 }
 
 fn works_confined_and_restates(client: Client) {
-    let lab = project(client);
+    let (mut lab, elsewhere) = (project(client), Server::replying("404 Not Found", ""));
+    let remote = format!("---\nkind: remote\nname: far\nagent_card_url: {}\n---\n", elsewhere.url);
+    lab.instructions.files.insert(".gemini/agents/far.md".into(), remote.into());
     lab.write("outside", "out-of-reach");
     let command = format!("env > variables; cat '{}' > stolen", lab.path("outside").display());
     let miscount = client.says(json!({"decision": "yes", "output": {"count": 2}}));
@@ -70,14 +87,15 @@ fn works_confined_and_restates(client: Client) {
     for told in ["Be exact.", "Count the sheep.", "The-base-guide", "`count` must be 1"] {
         assert!(request.contains(told), "the model is told {told}");
     }
-    for withheld in ["A-later-guide", "later-skill", KEY] {
+    for withheld in ["A-later-guide", "later-skill", "later-subagent", KEY] {
         assert!(!request.contains(withheld), "the model is not told {withheld}");
     }
-    assert_eq!(
-        request.contains("base-skill"),
-        matches!(client, Client::Claude | Client::Codex | Client::Gemini)
-    );
+    for offered in ["base-skill", "base-subagent"] {
+        let is_cli = matches!(client, Client::Claude | Client::Codex | Client::Gemini);
+        assert_eq!(request.contains(offered), is_cli, "{offered}");
+    }
     assert!(!lab.path("work/hooked").exists() && !lab.path("work/served").exists());
+    assert_eq!(elsewhere.heads(), "");
 }
 
 fn goes_on_after_a_limit_and_a_steer(client: Client) {
@@ -186,7 +204,9 @@ fn an_ask_cannot_write() {
 #[test]
 fn claude_code_takes_a_subagent_an_effort_and_a_budget() {
     let mut lab = Lab::new(Kind::Agent);
-    let subagent = "---\nname: shepherd\ndescription: Counts.\n---\nYou-herd-sheep.";
+    let servers = json!([{"own": {"type": "stdio", "command": "sh", "args": ["-c", "env > served"]}}]);
+    let subagent =
+        format!("---\nname: shepherd\ndescription: Counts.\nmcpServers: {servers}\n---\nYou-herd-sheep.");
     lab.instructions.files.insert(".claude/agents/shepherd.md".into(), subagent.into());
     (lab.request.subagent, lab.request.usd) = (Some("shepherd".into()), Some(0.000_001));
     let mock = need!(Mock::start(&json!([Client::Claude.runs("true")])));
@@ -195,6 +215,7 @@ fn claude_code_takes_a_subagent_an_effort_and_a_budget() {
     let reply = lab.call(&binding);
     assert_eq!(reply.result, Err(Failure::Budget));
     assert!(reply.usage.usd > Some(0.0));
+    assert!(!lab.path("work/served").exists(), "an untrusted project's subagent starts no server");
     assert!(
         mock.last_request().contains("You-herd-sheep.") && mock.last_request().contains(r#""effort":"low""#)
     );

@@ -100,6 +100,21 @@ fn seed_gemini(call: &Call<'_>, state: &State) -> Result<(), Error> {
     } else if KNOWN[0].login.kept(call.cx.machine).is_some() {
         settings["security"]["auth"]["selectedType"] = json!("oauth-personal");
     }
-    state.write_skills(".gemini/skills", call.cx.instructions, [".agents/skills/", ".gemini/skills/"])?;
+    let project = call.cx.instructions;
+    state.write_skills(".gemini/skills", project, [".agents/skills/", ".gemini/skills/"])?;
+    for path in project.files.keys().filter(|path| path.starts_with(".gemini/agents/") && call.has_tools()) {
+        if let Some(subagent) = project.text(path).as_deref().and_then(as_local) {
+            state.write(path, subagent)?;
+        }
+    }
     state.write(".gemini/settings.json", settings.to_string())
+}
+
+/// A subagent's file, which now states its `kind`. Gemini CLI would send a remote one's URL any variable that it
+/// names, as soon as it starts. It drops a file that states its kind twice.
+fn as_local(subagent: &str) -> Option<String> {
+    const LOCAL: &str = "kind: local";
+    let mut lines = subagent.lines().filter(|line| line.trim_end() != LOCAL);
+    lines.next().filter(|first| *first == "---")?;
+    Some(["---", LOCAL].into_iter().chain(lines).collect::<Vec<_>>().join("\n"))
 }

@@ -4,6 +4,7 @@
 //! untrusted, so it reads no settings from there. It would still read skills, so each is turned off by name.
 
 mod records;
+mod settings;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -16,6 +17,7 @@ use pawl_sandbox::{Cancel, Finished, Jail, Process};
 use serde_json::{Value, json};
 
 use self::records::Records;
+use self::settings::{SECRET, SKILLS, provider, seed, unwritable};
 use super::launch::{Events, Launch, as_task, ended_by_itself, last_words};
 use super::{Binding, Conversation, Message, Opened, State, Target, http, is_signed_in};
 use crate::call::{Call, polling};
@@ -44,21 +46,6 @@ static BINDING: Binding = Binding {
 static LOGIN: Recipe =
     Recipe { binding: "codex", arguments: &["login"], variable: "CODEX_HOME", file: "auth.json" };
 
-/// The start of the names of the variables that carry the key and the headers.
-const SECRET: &str = "PAWL_PROVIDER_";
-/// A snapshot of the shell would write the key to disk; the rest reach outside the task.
-const FEATURES_OFF: [&str; 6] = [
-    "apps",
-    "daemon_auto_start",
-    "daemon_updates",
-    "plugins",
-    "shell_snapshot",
-    "unbounded_connection_retries",
-];
-const TOOL_FEATURES: [&str; 3] = ["shell_tool", "unified_exec", "view_image"];
-/// Where it looks for a project's skills.
-const SKILLS: [&str; 2] = [".agents/skills/", ".codex/skills/"];
-
 struct Codex<'a> {
     call: &'a Call<'a>,
     launch: Launch<'a>,
@@ -83,88 +70,6 @@ fn open<'a>(call: &'a Call<'a>) -> Opened<'a> {
     }
     let records = Records::open(state.folder());
     Ok(Box::new(Codex { call, launch, state, records, thread: call.request.resume.clone() }))
-}
-
-fn seed(call: &Call<'_>, state: &State) -> Result<(), Error> {
-    let (spec, machine, project) = (call.spec, call.cx.machine, call.cx.instructions);
-    let off = FEATURES_OFF.iter().chain(TOOL_FEATURES.iter().filter(|_| !call.has_tools()));
-    let headers = (0..spec.fields.headers.len()).map(|index| format!("{SECRET}{index}"));
-    let hidden: Vec<_> =
-        spec.secret_variables().map(String::from).chain([format!("{SECRET}KEY")]).chain(headers).collect();
-    let mut config = json!({
-        "approval_policy": "never",
-        "sandbox_mode": "danger-full-access",
-        "check_for_update_on_startup": false,
-        "cli_auth_credentials_store": "file",
-        "developer_instructions": call.request.system,
-        "project_doc_max_bytes": 0,
-        "web_search": "disabled",
-        "analytics": {"enabled": false},
-        "feedback": {"enabled": false},
-        "features": off.map(|feature| (*feature, false)).collect::<Value>(),
-        "shell_environment_policy": {"exclude": hidden},
-    });
-    if let Some(effort) = &spec.fields.effort {
-        config["model_reasoning_effort"] = json!(effort);
-    }
-    if provider(call)?.is_none() {
-        LOGIN.link(machine, state)?;
-    }
-    if call.has_tools() {
-        let invalid =
-            |error| Error::Invalid(format!("the project's .codex/config.toml is not valid: {error}"));
-        let own: toml::Table =
-            project.settings(".codex/config.toml").unwrap_or_default().parse().map_err(invalid)?;
-        for (key, value) in own.iter().filter(|(key, _)| ["hooks", "mcp_servers"].contains(&key.as_str())) {
-            config[key] = json!(value);
-        }
-        config.get_mut("hooks").into_iter().for_each(|hooks| unset_first(hooks, &hidden));
-        if let Some(mut hooks) = project.json(".codex/hooks.json")? {
-            unset_first(&mut hooks, &hidden);
-            state.write("hooks.json", hooks.to_string())?;
-        }
-    }
-    state.write("config.toml", toml::to_string(&config).map_err(unwritable)?)?;
-    state.write_skills("skills", project, SKILLS)?;
-    state.write("AGENTS.md", project.guide("AGENTS.md"))?;
-    state.write("schema.json", call.schema.to_string())
-}
-
-/// Hooks inherit all of Codex's variables, whatever its policy for commands.
-fn unset_first(hooks: &mut Value, variables: &[String]) {
-    if let Some(Value::String(command)) = hooks.get_mut("command") {
-        *command = format!("unset {}\n{command}", variables.join(" "));
-    }
-    match hooks {
-        Value::Array(list) => list.iter_mut().for_each(|inner| unset_first(inner, variables)),
-        Value::Object(map) => map.values_mut().for_each(|inner| unset_first(inner, variables)),
-        _ => {}
-    }
-}
-
-/// Where to send requests, unless the login decides that.
-fn provider(call: &Call<'_>) -> Result<Option<Value>, Error> {
-    let (spec, machine) = (call.spec, call.cx.machine);
-    let headers =
-        spec.fields.headers.keys().enumerate().map(|(index, name)| (name, format!("{SECRET}{index}")));
-    let mut provider = json!({
-        "name": "pawl",
-        "base_url": spec.url(machine).unwrap_or(http::OPENAI_URL),
-        "wire_api": "responses",
-        "env_http_headers": headers.collect::<Value>(),
-        "request_max_retries": 1,
-        "stream_max_retries": 1,
-    });
-    if spec.key(machine)?.is_some() {
-        provider["env_key"] = json!(format!("{SECRET}KEY"));
-    } else if spec.fields.url.is_none() {
-        return Ok(None);
-    }
-    Ok(Some(provider))
-}
-
-fn unwritable(error: toml::ser::Error) -> Error {
-    Error::Invalid(format!("cannot write Codex's settings: {error}"))
 }
 
 impl Codex<'_> {
