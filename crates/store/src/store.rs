@@ -89,7 +89,12 @@ impl Store {
     /// Opens the store in a Postgres database, making or migrating its schema `pawl` as needed.
     pub fn connect(server: &Server, key: &KeySource) -> Result<Self> {
         let address = Box::new(Address::parse(server.url, server.password)?);
-        Self::at(Place::Server { address, name: server.name.into(), patience: server.patience }, key)
+        let store =
+            Self::at(Place::Server { address, name: server.name.into(), patience: server.patience }, key)?;
+        // A pooler that shares sessions shows itself once there are two connections, so before anything is stored.
+        store.read(|tx| tx.db.version())?;
+        store.writer()?.version()?;
+        Ok(store)
     }
 
     /// A store that ends with this value, for simulations.

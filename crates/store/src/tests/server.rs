@@ -32,8 +32,7 @@ fn a_server_must_prove_its_name_and_a_client_its_password() {
     let bare = bare + "&channel_binding=require";
     let store = connect(&Server { password: Some(Postgres::PASSWORD), ..at(&bare) }).unwrap();
     add(&store, "a", &["marzipan"]);
-    let encrypted =
-        "SELECT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = 'pawl test'";
+    let encrypted = "SELECT bool_and(ssl) FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = 'pawl test'";
     assert_eq!(server.sql(encrypted), "t");
     assert_eq!(server.sql("SELECT position('marzipan' IN body) FROM pawl.events"), "0");
 }
