@@ -24,7 +24,7 @@ const TOOL_FEATURES: [&str; 3] = ["shell_tool", "unified_exec", "view_image"];
 /// Where it looks for a project's skills.
 pub(super) const SKILLS: [&str; 2] = [".agents/skills/", ".codex/skills/"];
 const CONFIG: &str = ".codex/config.toml";
-/// What a subagent keeps. Its file is a whole layer of settings, which could name a provider, a hook or a server.
+/// What a subagent keeps. Some versions take its file as a whole layer of settings, with providers and servers.
 const SUBAGENT_KEYS: [&str; 7] = [
     "description",
     "developer_instructions",
