@@ -33,6 +33,10 @@ pub(super) const SETTINGS: &[&str] = &[
     "core.quotePath=false",
 ];
 
+/// A fetch that writes nothing but objects and the refs that it is given.
+pub(super) const FETCH: &[&str] =
+    &["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"];
+
 /// A git command that is being put together.
 pub(super) struct Git {
     command: Command,

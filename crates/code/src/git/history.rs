@@ -53,7 +53,7 @@ impl Repo {
 
     /// The branch of pawl's that holds `commit`, unless `HEAD` holds it too.
     pub fn unmerged_branch(&self, commit: &Oid) -> Result<Option<String>, Error> {
-        if self.git().args(["merge-base", "--is-ancestor", commit.as_str(), "HEAD"]).answer()?.is_some() {
+        if self.contains("HEAD", commit)? {
             return Ok(None);
         }
         let holding = [

@@ -9,7 +9,7 @@ use std::path::Path;
 
 use pawl_evidence::{Oid, Rev, Scope};
 
-use super::command::{Git, records, terminated, text};
+use super::command::{FETCH, Git, records, terminated, text};
 use super::objects::Draft;
 use super::shares::globs;
 use super::work_tree::{DROPPINGS, both, left_out};
@@ -189,13 +189,7 @@ impl Mirror {
 
 /// The start of a fetch by id from a repository on this machine, which touches nothing but objects.
 pub(super) fn fetch(git: Git, source: &Path) -> Git {
-    let quietly =
-        ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"];
-    git.set("protocol.version=2")
-        .set("protocol.file.allow=always")
-        .args(["fetch"])
-        .args(quietly)
-        .args([source])
+    git.set("protocol.version=2").set("protocol.file.allow=always").args(FETCH).args([source])
 }
 
 /// What the user has changed or added, apart from shares, tools' droppings and pawl's own folder.

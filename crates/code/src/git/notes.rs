@@ -5,7 +5,7 @@
 use pawl_evidence::Oid;
 use pawl_sandbox::Cancel;
 
-use super::command::Git;
+use super::command::{FETCH, Git};
 use super::disk::Lock;
 use super::{Repo, Workspace};
 use crate::Error;
@@ -47,8 +47,7 @@ impl Workspace {
             let Err(refused) = push() else { return Ok(()) };
             let listed = repo.online(&["git", "ls-remote", "--", &remote, NOTES], "", cancel)?;
             let Some(theirs) = listed.split_whitespace().next() else { return Err(refused) };
-            let fetch = ["git", "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--refmap=", "--"];
-            repo.online(&[&fetch[..], &[&remote, NOTES]].concat(), "", cancel)?;
+            repo.online(&[&["git"], FETCH, &["--refmap=", "--", &remote, NOTES]].concat(), "", cancel)?;
             if repo.contains(NOTES, &Oid(theirs.into()))? {
                 return Err(refused);
             }

@@ -12,9 +12,9 @@ use pawl_sandbox::{Cancel, Process};
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
-use super::command::{Git, SETTINGS};
-use super::deliver::REMOTE_TIMEOUT;
+use super::command::{FETCH, Git, SETTINGS};
 use super::import::{DEPTH, IMPORTS};
+use super::online::REMOTE_TIMEOUT;
 use super::python::{self, Sources};
 use super::{Repo, Workspace, disk};
 use crate::Error;
@@ -130,23 +130,18 @@ impl Workspace {
     /// Fetches the run's start and these commits, as far as the mirror lacks them.
     pub fn fetch<'a>(&self, remote: Remote, revs: impl IntoIterator<Item = &'a Rev>) -> Result<(), Error> {
         let (mirror, start) = (&self.mirror, &remote.published.start);
-        let fetch = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
         let unknown = || start.iter().map(|rev| &rev.commit).filter(|commit| !mirror.is_imported(commit));
         if unknown().next().is_some() {
             let _lock = mirror.lock_for_import(unknown())?;
             let refspecs = distinct(unknown()).map(|commit| format!("{commit}:{IMPORTS}/{commit}")).collect();
-            self.exchange_from_mirror(
-                remote,
-                &[&fetch[..], &[&format!("--depth={DEPTH}")]].concat(),
-                refspecs,
-            )?;
+            self.exchange_from_mirror(remote, &[FETCH, &[&format!("--depth={DEPTH}")]].concat(), refspecs)?;
             mirror.accept(&start[0])?;
         }
         let mut missing = Vec::new();
         for commit in distinct(revs.into_iter().map(|rev| &rev.commit)) {
             missing.extend(mirror.find(commit.as_str())?.is_none().then(|| commit.to_string()));
         }
-        self.exchange_from_mirror(remote, &fetch, missing)
+        self.exchange_from_mirror(remote, FETCH, missing)
     }
 
     fn exchange_from_mirror(

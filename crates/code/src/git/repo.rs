@@ -122,6 +122,11 @@ impl Repo {
         Ok(records(&output).map(text).collect())
     }
 
+    /// Whether the revision `name` has `commit` in its history.
+    pub(super) fn contains(&self, name: &str, commit: &Oid) -> Result<bool, Error> {
+        Ok(self.git().args(["merge-base", "--is-ancestor", commit.as_str(), name]).answer()?.is_some())
+    }
+
     pub(super) fn status(&self) -> Result<Status, Error> {
         let options = ["--no-renames", "--untracked-files=normal", "--ignored", "--ignore-submodules=dirty"];
         let output = self.git().args(["status", "--porcelain", "-z"]).args(options).bytes()?;
