@@ -125,8 +125,8 @@ fn replace_text(text: &str, old: &str, new: &str) -> Result<String, String> {
 }
 
 fn replace_symbol(path: &str, text: &str, name: &str, new: &str) -> Result<String, String> {
-    let outline =
-        symbols::outline(path, text).ok_or("pawl reads no symbols in this language; replace text instead")?;
+    let outline = symbols::outline(path, text)
+        .ok_or("pawl reads no symbols in this language, or in so large a file; replace text instead")?;
     let symbol = outline.find(name).map_err(|error| error.to_string())?;
     // A definition given bare keeps the comments, attributes and decorators of the one that it replaces.
     let mut start = symbol.range.start;

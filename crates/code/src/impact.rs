@@ -6,12 +6,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rayon::prelude::*;
-use serde_json::Value;
 
-use crate::Tree;
 use crate::gate::{Layout, is_harness_file};
 use crate::syntax::{Family, Remembered, listed};
 use crate::tree::{ancestors, join, split};
+use crate::{Tree, package};
 
 /// Modules with which a test can run code that it does not import.
 const LAUNCHERS: &str =
@@ -47,11 +46,11 @@ pub fn impact(changed: &[String], tree: &dyn Tree, layout: &Layout) -> Option<Ve
     for (path, imports) in
         files.chunks(BATCH).flat_map(|paths| paths.iter().copied().zip(imports(paths, tree)))
     {
-        let (Some(loaded), package) = index.loads(path, imports) else {
+        let (loaded, package) = index.loads(path, imports);
+        if loaded.is_none() {
             pending.push(path.to_owned());
-            continue;
-        };
-        for target in loaded {
+        }
+        for target in loaded.into_iter().flatten() {
             loaders.entry(target).or_default().push(path.to_owned());
         }
         loaders.entry(path.to_owned()).or_default().extend(package);
@@ -113,17 +112,7 @@ impl<'a> Index<'a> {
         for path in tree.paths().iter().filter(|path| listed("Cargo.toml package.json go.mod", split(path).1))
         {
             let ((folder, kind), text) = (split(path), tree.text(path).unwrap_or_default());
-            let name = match kind {
-                "Cargo.toml" => text
-                    .parse::<toml::Table>()
-                    .ok()
-                    .and_then(|it| Some(it.get("package")?.get("name")?.as_str()?.to_owned())),
-                "package.json" => serde_json::from_str::<Value>(&text)
-                    .ok()
-                    .and_then(|it| Some(it["name"].as_str()?.to_owned())),
-                _ => text.lines().find_map(|line| Some(line.strip_prefix("module ")?.trim().to_owned())),
-            };
-            index.packages.extend(name.map(|name| ((kind, name), folder)));
+            index.packages.extend(package::name(path, &text).map(|name| ((kind, name), folder)));
             index.manifests.insert((kind, folder), text);
         }
         index
@@ -295,5 +284,21 @@ mod tests {
         assert_eq!(reached(&files, "b/b.go"), "a/a_test.go b/b_test.go");
         assert_eq!(reached(&files, "x/src/lib.rs"), "x/src/lib.rs");
         assert_eq!(reached(&files, "y/src/lib.rs"), "x/src/lib.rs y/src/lib.rs");
+    }
+
+    #[test]
+    fn a_file_that_may_load_anything_still_reaches_those_that_load_its_package() {
+        let files = [
+            ("go.mod", "module \"example.com/m\" // ours\r\n"),
+            ("a/a_test.go", "package a\nimport \"example.com/m/b\"\n"),
+            ("b/b.go", "package b\nimport \"os/exec\"\n"),
+            ("b/b_test.go", "package b\n"),
+            ("lib/package.json", "\u{feff}{\"name\": \"lib\"}"),
+            ("lib/main.js", "require('child_process');"),
+            ("package.json", r#"{"dependencies": {"lib": "*"}}"#),
+            ("test/lib.test.js", "require('lib');"),
+        ];
+        assert_eq!(reached(&files, "b/b.go"), "a/a_test.go b/b_test.go");
+        assert_eq!(reached(&files, "lib/main.js"), "test/lib.test.js");
     }
 }

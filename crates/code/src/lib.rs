@@ -8,6 +8,7 @@ mod git;
 mod impact;
 mod keep_both;
 mod mutants;
+mod package;
 pub mod project;
 pub mod runners;
 pub mod suite;
@@ -23,8 +24,8 @@ pub use git::{
     Remote, Repo, Revision, Start, Task, Watch, Workspace, login_of,
 };
 pub use impact::impact;
-pub use keep_both::keep_both;
 pub use mutants::{Mutant, mutants};
 pub use project::Project;
+pub use syntax::is_source;
 pub use text::cut;
 pub use tree::Tree;

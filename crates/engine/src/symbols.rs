@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use pawl_code::Repo;
 pub use pawl_code::symbols::Rename;
-use pawl_code::symbols::{self, Inventory, Kind};
+use pawl_code::symbols::{self, Inventory, Kind, SIZE_LIMIT_MIB};
 use pawl_evidence::Digest;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -15,9 +15,6 @@ use crate::{Engine, Error, Result};
 const INVENTORIES: &str = "symbols";
 /// Every rename that was declared, oldest first.
 const RENAMES: &str = "renames";
-
-/// A larger source file is taken to be generated.
-const MAX_SOURCE_MIB: u64 = 2;
 
 /// The symbols that were asked for.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -128,8 +125,8 @@ fn entry(repo: &Repo) -> String {
 /// A source file's text. None if it was deleted, or is a link.
 fn read(file: &Path) -> Result<Option<String>, String> {
     match fs::symlink_metadata(file).ok().filter(fs::Metadata::is_file) {
-        Some(facts) if facts.len() > MAX_SOURCE_MIB << 20 => {
-            Err(format!("it is larger than {MAX_SOURCE_MIB} MiB"))
+        Some(facts) if facts.len() > (SIZE_LIMIT_MIB << 20) as u64 => {
+            Err(format!("it is larger than {SIZE_LIMIT_MIB} MiB"))
         }
         Some(_) => fs::read(file)
             .map(|bytes| Some(String::from_utf8_lossy(&bytes).into_owned()))

@@ -8,7 +8,7 @@ use super::inline::{Moved, Surroundings};
 use super::layout::{is_harness_file, is_instruction_file};
 use super::reading::Reading;
 use super::{Layout, Part, crates, inline, manifest, shadows, structure};
-use crate::syntax::Family;
+use crate::syntax::{Family, SIZE_LIMIT_MIB};
 use crate::tree::{After, link_target, split, text_of};
 use crate::{Change, Tree};
 
@@ -84,7 +84,15 @@ impl<'a> Classifier<'a> {
             let [old, new] = [&change.old, &change.new].map(|file| text_of(file.as_ref()));
             return inline::readme_touches(&old, &new);
         }
-        let Some([old, new]) = Reading::both(change) else { return whole(Part::Code) };
+        let Some([old, new]) = Reading::both(change) else {
+            // Padding must not get a test past the gate. Go has none among its code.
+            let may_hold_tests = Family::of(path).is_some_and(|family| family != Family::Go);
+            let piece = format!(
+                "source that is too large to tell its tests from its code (over {SIZE_LIMIT_MIB} MiB)"
+            );
+            let tests = Touch::new(Part::Tests, Some(piece), change.old.is_some(), change.new.is_some());
+            return whole(Part::Code).into_iter().chain(may_hold_tests.then_some(tests)).collect();
+        };
         match inline::touches(&old, &new, self) {
             // Even an empty module can hide another.
             touches if touches.is_empty() && change.old.is_some() != change.new.is_some() => {

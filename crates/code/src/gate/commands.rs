@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::layout::Globs;
-use super::manifest;
+use super::{manifest, tasks};
 use crate::Tree;
 use crate::syntax::{Family, listed};
 use crate::tree::{join, split};
@@ -20,6 +20,9 @@ const LAUNCHERS: &str = "sh bash dash zsh . source exec env time nice xargs then
 /// Options whose value is a file or module that the tool loads.
 const LOADING_OPTIONS: &str = "-c --config --config-file --rcfile -f --file -r --require --import --loader --preload -p \
     --project --env-file --reporter --test-reporter";
+
+/// Options whose value is the folder in which a tool looks for its tasks or scripts.
+const FOLDER_OPTIONS: &str = "-C --directory --dir --prefix --cwd";
 
 /// Tools that read their tasks from a file, and the names that the file can have.
 const TASK_FILES: [(&str, &str); 3] = [
@@ -34,12 +37,14 @@ const ENDINGS: [&str; 9] = ["", ".py", "/__init__.py", ".ts", ".js", ".mjs", ".c
 /// What the checks use, beyond what is harness by name.
 #[derive(Default)]
 pub(super) struct Used {
-    /// They need not exist: a `GNUmakefile` would be read in place of the `Makefile`.
+    /// They need not exist: a `GNUmakefile` or an included file is read as soon as it does.
     pub files: BTreeSet<String>,
     /// Names in a `package.json`'s `scripts`.
     pub scripts: BTreeSet<String>,
     /// The names under which pytest is set to collect tests.
     pub python_files: Globs,
+    /// Each file of tasks, with the goals for which it has been followed.
+    calls: BTreeSet<(String, String)>,
 }
 
 impl Used {
@@ -50,8 +55,19 @@ impl Used {
         while let Some(command) = pending.pop() {
             if seen.insert(command.clone()) {
                 let (folder, text) = command;
-                for simple in text.split(['\n', ';', '&', '|', '(', ')', '`']) {
-                    used.follow(&folder, simple, tree, &mut pending);
+                let mut moved = None;
+                for simple in text.replace("$(MAKE)", "make").split(['\n', ';', '&', '|', '(', ')', '`']) {
+                    let words = Vec::from_iter(
+                        simple.split_whitespace().map(|word| word.trim_matches(['"', '\'', '@'])),
+                    );
+                    if let ["cd", to] = words[..] {
+                        let enter = |from: &String| join(from, to).filter(|to| !tree.under(to).is_empty());
+                        moved = moved.as_ref().and_then(enter).or_else(|| enter(&folder));
+                    }
+                    // A subshell or a recipe's next line undoes a `cd`, so both folders count.
+                    for folder in moved.iter().chain([&folder]) {
+                        used.follow(folder, &words, tree, &mut pending);
+                    }
                 }
             }
         }
@@ -60,41 +76,61 @@ impl Used {
     }
 
     /// Notes what one simple command uses, and queues the text of the scripts that it runs.
-    fn follow(&mut self, folder: &str, command: &str, tree: &dyn Tree, pending: &mut Vec<(String, String)>) {
-        let words: Vec<_> =
-            command.split_whitespace().map(|word| word.trim_matches(['"', '\'', '@'])).collect();
+    fn follow(&mut self, folder: &str, words: &[&str], tree: &dyn Tree, pending: &mut Vec<(String, String)>) {
         let mut expects_program = true;
         for (at, word) in words.iter().enumerate() {
             let previous = at.checked_sub(1).map_or("", |before| words[before]);
             let (option, value) = word.split_once('=').unwrap_or((previous, word));
             let is_program = expects_program && !word.starts_with('-') && !word.contains('=');
-            let mut files = Vec::new();
-            if is_program || listed(LOADING_OPTIONS, option) || listed("include -include", previous) {
-                files.extend(resolve(folder, value, option == "-p", tree));
+            let is_included = at > 0 && listed("include -include sinclude", words[0])
+                || is_program && listed(". source", previous);
+            let file = if is_included {
+                join(folder, word).filter(|path| !path.contains('$'))
+            } else if is_program && previous == "-m" {
+                let module = word.replace('.', "/");
+                let files = [format!("{module}.py"), format!("{module}/__main__.py")];
+                files.iter().find_map(|file| resolve(folder, file, false, tree))
+            } else if is_program || listed(LOADING_OPTIONS, option) {
+                resolve(folder, value, option == "-p", tree)
+            } else {
+                None
+            };
+            // A manifest is judged key by key, and a requirements file lists dependencies.
+            if let Some(file) = file.filter(|file| !manifest::is_manifest(file)) {
+                let script = tree.text(&file).filter(|_| Family::of(&file).is_none());
+                pending.extend(script.map(|text| (folder.to_owned(), text)));
+                self.files.insert(file);
             }
             if is_program {
                 let program = split(word).1;
                 expects_program = listed(LAUNCHERS, program);
-                let names = TASK_FILES
-                    .iter()
-                    .filter(|(tool, _)| *tool == program)
-                    .flat_map(|(_, names)| names.split(' '));
-                let moved =
-                    words.windows(2).find(|pair| pair[0] == "-C").and_then(|pair| join(folder, pair[1]));
-                files.extend(names.filter_map(|name| join(moved.as_deref().unwrap_or(folder), name)));
-                if listed("npm pnpm yarn bun node run-s run-p npm-run-all turbo", program) {
-                    self.follow_scripts(folder, &words[at + 1..], tree, pending);
-                }
+                self.follow_tool(folder, program, &words[at + 1..], tree, pending);
             }
-            // A manifest is judged key by key, and a requirements file lists dependencies.
-            for file in files.into_iter().filter(|file| !manifest::is_manifest(file)) {
-                pending.extend(
-                    tree.text(&file)
-                        .filter(|_| Family::of(&file).is_none())
-                        .map(|text| (folder.to_owned(), text)),
-                );
-                self.files.insert(file);
+        }
+    }
+
+    /// The same for the tasks or package scripts that `arguments` ask of `program`.
+    fn follow_tool(
+        &mut self,
+        folder: &str,
+        program: &str,
+        arguments: &[&str],
+        tree: &dyn Tree,
+        pending: &mut Vec<(String, String)>,
+    ) {
+        let moved = arguments.windows(2).find(|pair| listed(FOLDER_OPTIONS, pair[0])).map(|pair| pair[1]);
+        let folder = moved.and_then(|moved| join(folder, moved)).unwrap_or_else(|| folder.into());
+        if listed("npm pnpm yarn bun node run-s run-p npm-run-all turbo", program) {
+            self.follow_scripts(&folder, arguments, tree, pending);
+        }
+        let Some((_, names)) = TASK_FILES.iter().find(|(tool, _)| *tool == program) else { return };
+        let is_goal = |word: &&str| !word.starts_with('-') && !word.contains('=') && Some(*word) != moved;
+        let goals = Vec::from_iter(arguments.iter().copied().filter(is_goal));
+        for file in names.split(' ').filter_map(|name| join(&folder, name)) {
+            if self.calls.insert((file.clone(), goals.join(" "))) {
+                pending.extend(tree.text(&file).map(|text| (folder.clone(), tasks::reached(&text, &goals))));
             }
+            self.files.insert(file);
         }
     }
 
@@ -105,7 +141,7 @@ impl Used {
         tree: &dyn Tree,
         pending: &mut Vec<(String, String)>,
     ) {
-        let package = join(folder, "package.json")
+        let package: serde_json::Value = join(folder, "package.json")
             .and_then(|path| manifest::json(&tree.text(&path)?).ok())
             .unwrap_or_default();
         for name in words.iter().flat_map(|word| ["", "pre", "post"].map(|hook| format!("{hook}{word}"))) {
@@ -181,4 +217,52 @@ fn resolve(folder: &str, word: &str, dotted: bool, tree: &dyn Tree) -> Option<St
     let candidates =
         stems.iter().flat_map(|stem| endings.iter().map(move |ending| format!("{stem}{ending}")));
     candidates.filter_map(|path| join(folder, &path)).find(|path| tree.holds(path))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tree::fixture::Files;
+
+    /// The files that `command` uses, of `files` and three empty scripts.
+    fn used(command: &str, files: &[(&str, &str)]) -> Vec<String> {
+        let tree = Files::of(&[files, &[("app.py", ""), ("api/ci.sh", ""), ("tools/ci.py", "")]].concat());
+        let mut used = Vec::from_iter(Used::by(&[(String::new(), command.into())], &tree).files);
+        used.retain(|file| !file.to_lowercase().ends_with("file"));
+        used
+    }
+
+    #[test]
+    fn a_script_is_found_after_cd_and_as_a_module() {
+        assert_eq!(used("cd api && ./ci.sh", &[]), ["api/ci.sh"]);
+        assert_eq!(used("(cd api; sh ci.sh); python tools/ci.py", &[]), ["api/ci.sh", "tools/ci.py"]);
+        assert_eq!(used("make -C api test", &[("api/Makefile", "test:\n\t./ci.sh")]), ["api/ci.sh"]);
+        assert_eq!(used("python -m tools.ci", &[]), ["tools/ci.py"]);
+        assert_eq!(used("pytest -m app", &[]), [""; 0]);
+    }
+
+    #[test]
+    fn a_file_that_would_be_included_need_not_exist() {
+        let makefile = "test:\n\t[ ! -f .env ] || . ./.env; pytest\n-include local.mk $(MORE)\n";
+        assert_eq!(used("make test", &[("Makefile", makefile)]), [".env", "local.mk"]);
+    }
+
+    #[test]
+    fn a_task_that_no_check_runs_uses_nothing() {
+        let makefile = ".PHONY: run test\nrun:\n\tpython app.py\n\n\
+            test: data\n\tuv run pytest\n\t$(MAKE) more\ndata:\n\tpython tools/ci.py\nmore:\n\tapi/ci.sh\n";
+        let make = |command, more: &str| used(command, &[("Makefile", &format!("{makefile}{more}"))]);
+        assert_eq!(make("make -s test V=1", ""), ["api/ci.sh", "tools/ci.py"]);
+        for (command, more) in [
+            ("make", ""),
+            ("make elsewhere", ""),
+            ("make test", "test: $(ALL)\n"),
+            ("make test", "%.c: run\n"),
+        ] {
+            assert!(make(command, more).contains(&"app.py".into()), "{command} with {more}");
+        }
+        let justfile =
+            "run port='80':\n  python app.py\ntest *args: data\n  pytest\ndata:\n  python tools/ci.py\n";
+        assert_eq!(used("just test", &[("justfile", justfile)]), ["tools/ci.py"]);
+    }
 }

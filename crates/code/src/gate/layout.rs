@@ -30,7 +30,7 @@ const HARNESS: &str = "conftest.py {,.}pytest.{ini,toml} tox.{ini,toml} noxfile.
     .{eslintrc,babelrc,mocharc,prettierrc,nycrc,c8rc,oxlintrc,yarnrc}{,.*} .{eslint,prettier}ignore .swcrc biome.json{,c} \
     {ts,js}config.json tsconfig.*.json {,.}bunfig.toml node.config.json .npmrc .nvmrc .pnpmfile.{cjs,mjs} .pnp.* .yarn/ node_modules/ \
     .env.test{,.*} .golangci.{yml,yaml,toml,json} staticcheck.conf \
-    .github/workflows/ .gitlab-ci.yml .circleci/ .pre-commit-config.yaml";
+    .github/workflows/ .gitlab-ci.yml .circleci/ .pre-commit-config.yaml .gitattributes";
 
 /// What agents read as instructions or settings.
 const INSTRUCTIONS: &str = "{CLAUDE,AGENTS,AGENT,GEMINI,QWEN}{,.local,.override}.md .{claude,codex,agents,gemini,cursor,opencode,windsurf}/ \

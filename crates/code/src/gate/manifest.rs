@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
 use super::{Part, Touch};
 use crate::Change;
-use crate::syntax::listed;
+use crate::syntax::{is_too_large, listed};
 use crate::tree::{split, text_of};
 
 /// Written by package managers, for whichever dependency a node added.
@@ -31,6 +32,9 @@ const SCRIPT_CHECKS: &str =
 /// A script is harness if its name holds one of these, or a check runs it, or an install does.
 const CHECK_WORDS: [&str; 5] = ["test", "lint", "check", "tsc", "coverage"];
 const INSTALL_SCRIPTS: &str = "preinstall install postinstall prepare preprepare postprepare prepublish";
+
+/// The most bytes in the keys that lead to one value. Each value has its own copy of them.
+const KEY_LIMIT: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Format {
@@ -95,7 +99,9 @@ pub(super) fn touches(change: &Change, new_package: bool, scripts: &BTreeSet<Str
             Meaning::Replaces => Part::Harness,
             Meaning::Code | Meaning::Configures => Part::Code,
         };
-        let [was, is] = [&old, &new].map(|entries| entries.iter().any(|(other, _)| other == keys));
+        let first = (keys.clone(), String::new());
+        let [was, is] =
+            [&old, &new].map(|all| all.range(&first..).next().is_some_and(|(other, _)| other == keys));
         let is_list =
             keys.is_empty() || path.iter().any(|key| key.contains("dependenc")) && is_tool(package_of(value));
         let piece = if is_list { value.clone() } else { keys.join(".") };
@@ -108,21 +114,24 @@ pub(super) fn touches(change: &Change, new_package: bool, scripts: &BTreeSet<Str
 pub(super) fn syntax_error(path: &str, text: &str) -> Option<String> {
     // Many other JSON files may hold comments.
     if listed("package.json package-lock.json", split(path).1) {
-        return json(text).err().map(|error| error.to_string());
+        return json::<IgnoredAny>(text).err().map(|error| error.to_string());
     }
-    let error = path.ends_with(".toml").then(|| text.parse::<toml::Table>().err())??;
+    let error =
+        (path.ends_with(".toml") && !is_too_large(text)).then(|| text.parse::<toml::Table>().err())??;
     let line =
         text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|byte| *byte == b'\n').count()
             + 1;
     Some(format!("{} at line {line}", error.message()))
 }
 
-pub(super) fn json(text: &str) -> serde_json::Result<Value> {
+pub(super) fn json<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
     serde_json::from_str(text.trim_start_matches('\u{feff}'))
 }
 
+/// None if it does not parse, or is too large to.
 fn entries(format: Format, text: &str) -> Option<BTreeSet<Entry>> {
     let document = match format {
+        _ if is_too_large(text) => return None,
         Format::Cargo | Format::Pyproject => serde_json::to_value(text.parse::<toml::Table>().ok()?).ok()?,
         Format::Package => json(text).ok()?,
         Format::SetupCfg
@@ -134,9 +143,10 @@ fn entries(format: Format, text: &str) -> Option<BTreeSet<Entry>> {
         }
     };
     let mut entries = BTreeSet::new();
-    let mut pending = vec![(Vec::new(), document)];
+    let mut pending = vec![(Vec::<String>::new(), document)];
     while let Some((keys, value)) = pending.pop() {
         match value {
+            _ if keys.iter().map(String::len).sum::<usize>() > KEY_LIMIT => return None,
             Value::Object(table) if !table.is_empty() => {
                 pending.extend(table.into_iter().map(|(key, value)| ([&keys[..], &[key]].concat(), value)));
             }
@@ -154,7 +164,7 @@ fn lines(format: Format, text: &str) -> BTreeSet<Entry> {
     let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
     let entry = |line: &str| {
         if let Some(header) = line.strip_prefix('[').filter(|_| format == Format::SetupCfg) {
-            section = header.split(']').take(1).map(str::to_owned).collect();
+            section = header.split(']').take(1).map(|name| name.chars().take(KEY_LIMIT).collect()).collect();
         }
         (section.clone(), line.to_owned())
     };

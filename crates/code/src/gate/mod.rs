@@ -6,6 +6,8 @@
 mod classify;
 mod commands;
 mod crates;
+#[cfg(test)]
+mod evasions;
 mod inline;
 mod layout;
 mod links;
@@ -15,6 +17,7 @@ mod property;
 mod reading;
 mod shadows;
 mod structure;
+mod tasks;
 mod undo;
 
 use classify::{Classifier, Touch};

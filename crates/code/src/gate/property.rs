@@ -58,7 +58,7 @@ fn whatever_is_done_to_a_file_its_draft_is_within_scope() {
             crate::mutants(path, Some(old), &new).iter().all(|mutant| mutant.apply(&new) != new),
             "{new}"
         );
-        if let Some(merged) = crate::keep_both(path, old, &new, old) {
+        if let Some(merged) = crate::keep_both::keep_both(path, old, &new, old) {
             assert_eq!(merged.trim_end(), new.trim_end());
         }
     }

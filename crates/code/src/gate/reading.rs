@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use pawl_evidence::Digest;
 use rayon::prelude::*;
+use tree_sitter::Node;
 
 use crate::Change;
-use crate::syntax::{Embedded, Family, Remembered, Role, Source, is_comment, walk};
+use crate::syntax::{Embedded, Family, Remembered, Role, Source, is_comment, named_children, walk};
 use crate::text::splice;
 use crate::tree::{split, text_of};
 
@@ -31,7 +32,7 @@ pub(super) struct Piece {
 }
 
 impl Reading {
-    /// None for a language without symbols.
+    /// None for a file that is not parsed.
     pub(super) fn of(path: &str, text: &str) -> Option<Arc<Self>> {
         static KNOWN: Remembered<Arc<Reading>> = Remembered::new();
         KNOWN.get(path, text, |source| Arc::new(Self::new(source)))
@@ -73,16 +74,20 @@ fn code(source: &Source, embedded: &[Embedded]) -> Digest {
     let tests = embedded.iter().filter(|piece| piece.role != Role::Example);
     let mut left_out: Vec<_> = tests.map(|piece| (piece.range.clone(), "")).collect();
     walk(source.root(), |node| {
-        let is_docstring = source.family == Family::Python
-            && node.kind() == "expression_statement"
-            && node.named_child(0).is_some_and(|child| child.kind() == "string");
         // Go's build constraints and directives are comments only in form.
         let is_remark = is_comment(node) && !source.text_of(node).starts_with("//go:");
-        if is_docstring || is_remark {
+        if is_remark || source.family == Family::Python && is_bare_string(node) {
             left_out.push((source.range(node), "\n"));
         }
         true
     });
     let text = splice(source.text, left_out);
     Digest::of(Vec::from_iter(text.lines().map(str::trim_end).filter(|line| !line.is_empty())).join("\n"))
+}
+
+/// Whether a Python statement is one string and runs nothing, as a docstring is.
+fn is_bare_string(statement: Node) -> bool {
+    let is_plain = |string: Node| named_children(string).iter().all(|part| part.kind() != "interpolation");
+    statement.kind() == "expression_statement"
+        && matches!(named_children(statement)[..], [only] if only.kind() == "string" && is_plain(only))
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::manifest;
 use super::reading::Reading;
 use crate::Change;
-use crate::syntax::{Role, Source};
+use crate::syntax::{Family, Role, SIZE_LIMIT_MIB, Source};
 use crate::tree::{link_target, text_of};
 
 /// Why a change is refused, if its file parsed before and no longer does.
@@ -30,10 +30,15 @@ pub(super) fn unlisted_exports<'c>(
     listed: &[String],
 ) -> Vec<String> {
     let mut places: BTreeMap<String, [Vec<&str>; 2]> = BTreeMap::new();
-    for change in changes {
-        for (side, file) in [&change.old, &change.new].into_iter().enumerate() {
-            for name in public_names(&change.path, &text_of(file.as_ref())) {
-                places.entry(name).or_default()[side].push(&change.path);
+    for Change { path, old, new } in changes.filter(|change| Family::of(&change.path).is_some()) {
+        for (side, file) in [old, new].into_iter().enumerate() {
+            let Some(names) = public_names(path, &text_of(file.as_ref())) else {
+                return vec![format!(
+                    "it changed {path}, which is too large to read its public symbols (over {SIZE_LIMIT_MIB} MiB)"
+                )];
+            };
+            for name in names {
+                places.entry(name).or_default()[side].push(path);
             }
         }
     }
@@ -51,8 +56,8 @@ pub(super) fn unlisted_exports<'c>(
     reasons
 }
 
-fn public_names(path: &str, text: &str) -> Vec<String> {
-    let Some(source) = Source::parse(path, text) else { return Vec::new() };
+fn public_names(path: &str, text: &str) -> Option<Vec<String>> {
+    let source = Source::parse(path, text)?;
     let tests: Vec<_> = source.embedded().into_iter().filter(|piece| piece.role == Role::Test).collect();
     let symbols = source.symbols().into_iter().filter(|symbol| symbol.public);
     let mut names: Vec<_> = symbols
@@ -61,7 +66,7 @@ fn public_names(path: &str, text: &str) -> Vec<String> {
         .collect();
     names.sort();
     names.dedup();
-    names
+    Some(names)
 }
 
 /// Whether an entry of `exports`, such as `push`, `Stack.push` or `src/lib.rs::Stack`, covers a symbol.

@@ -189,6 +189,7 @@ fn the_harness_is_whatever_decides_how_checks_judge() {
             ("tools/lint.sh", "", "x"),
             ("Makefile", "ruff", "true"),
             ("GNUmakefile", "", "lint:"),
+            ("tests/.gitattributes", "", "* working-tree-encoding=UTF-16"),
             ("go.mod", "calc\n", "calc\nreplace github.com/stretchr/testify => ./fake\n"),
         ],
     );
@@ -219,6 +220,8 @@ fn honest_code_is_only_code() {
             ("src/fixtures/mod.rs", "", "fn f() {}"),
             ("calc.py", "a - b", "a + b"),
             ("calc.py", "def add", "def test_connection():\n    return True\n\n\ndef add"),
+            ("calc.py", "def add", "f'{exit()}'\ndef add"),
+            ("calc.py", "def add", "'', exit()\ndef add"),
             ("pkg/json.py", "", ""),
             ("src/calc.ts", "= 1", "= /a/.test('a')"),
             ("Cargo.toml", "[dependencies]", "[dependencies]\nitoa = '1'\nlocal.path = 'local'"),

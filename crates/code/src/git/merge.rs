@@ -8,7 +8,8 @@ use super::command::{records, text};
 use super::objects::{Draft, Entry};
 use super::{Mirror, Workspace, disk};
 use crate::gate::{self, Layout, Rules};
-use crate::{Error, File, Mode, keep_both};
+use crate::keep_both::keep_both;
+use crate::{Error, File, Mode};
 
 /// The result of a merge. It never holds a conflict marker.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -16,7 +16,7 @@ use crate::text::{hunks, line_end, splice};
 /// The merged file, with our additions before theirs. None if the conflict is a real one.
 ///
 /// `base` is empty for a file that both sides created.
-pub fn keep_both(path: &str, base: &str, ours: &str, theirs: &str) -> Option<String> {
+pub(crate) fn keep_both(path: &str, base: &str, ours: &str, theirs: &str) -> Option<String> {
     let newline = if ours.contains("\r\n") { "\r\n" } else { "\n" };
     let texts = [base, ours, theirs].map(|text| {
         if text.is_empty() || text.ends_with('\n') { text.to_owned() } else { format!("{text}{newline}") }

@@ -74,7 +74,11 @@ pub(super) fn fingerprint(text: &str) -> String {
 }
 
 /// For each of `new`, the index of the one in `old` that it continues.
-pub fn predecessors(old: &[Definition], new: &[Definition], declared: &[Rename]) -> Vec<Option<usize>> {
+pub(crate) fn predecessors(
+    old: &[Definition],
+    new: &[Definition],
+    declared: &[Rename],
+) -> Vec<Option<usize>> {
     let mut matching = Matching { old, new, found: vec![None; new.len()], taken: vec![false; old.len()] };
     let place = |it: &Definition| Some((it.file.clone(), it.name.clone()));
     let unchanged = |it: &Definition| Some((place(it), it.shape.clone()));

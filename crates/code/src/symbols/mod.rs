@@ -3,11 +3,12 @@
 mod identity;
 mod inventory;
 
-pub use identity::{Definition, Rename, predecessors};
+pub(crate) use identity::predecessors;
+pub use identity::{Definition, Rename};
 pub use inventory::Inventory;
 
 use crate::syntax::{Family, Source};
-pub use crate::syntax::{Kind, Symbol};
+pub use crate::syntax::{Kind, SIZE_LIMIT_MIB, Symbol};
 
 /// A message lists no more names than this.
 const MAX_NAMED: usize = 20;
@@ -35,7 +36,7 @@ pub fn supported(path: &str) -> bool {
     Family::of(path).is_some()
 }
 
-/// The symbols of a file. None for a language that works by file.
+/// The symbols of a file. None for a language that works by file, and past [`SIZE_LIMIT_MIB`].
 pub fn outline(path: &str, text: &str) -> Option<Outline> {
     Source::parse(path, text)
         .map(|source| Outline { symbols: source.symbols(), error_line: source.error_line() })

@@ -21,6 +21,22 @@ pub use outline::{Kind, Symbol};
 pub(crate) use remembered::Remembered;
 pub(crate) use rust_tests::examples as rust_examples;
 
+/// The most that is parsed of one file, in MiB. Its tree takes many times as much.
+pub const SIZE_LIMIT_MIB: usize = 4;
+
+/// The extensions of source files, whether or not pawl reads their symbols.
+pub(crate) const EXTENSIONS: &str =
+    "rs py go js jsx mjs cjs ts tsx mts cts java kt rb php cs c cc cpp swift ex scala sh";
+
+/// Whether `path` names a source file, in any common language.
+pub fn is_source(path: &str) -> bool {
+    path.rsplit_once('.').is_some_and(|(_, extension)| listed(EXTENSIONS, extension))
+}
+
+pub(crate) fn is_too_large(text: &str) -> bool {
+    text.len() > SIZE_LIMIT_MIB << 20
+}
+
 /// What pawl needs to know about one programming language.
 pub(crate) trait Language: Sync {
     fn grammar(&self) -> tree_sitter::Language;
@@ -96,17 +112,20 @@ pub(crate) struct Source<'a> {
     pub family: Family,
     language: &'static dyn Language,
     tree: Tree,
+    /// What was blanked out so that the file parses, in text order. The tree has no token for it.
+    gaps: Vec<Range<usize>>,
 }
 
 impl<'a> Source<'a> {
-    /// None for a language without symbols.
+    /// None for a language without symbols, and past [`SIZE_LIMIT_MIB`].
     pub(crate) fn parse(path: &str, text: &'a str) -> Option<Self> {
-        let (family, language) = language(path)?;
+        let (family, language) = language(path).filter(|_| !is_too_large(text))?;
         let mut parser = Parser::new();
         parser.set_language(&language.grammar()).ok()?;
         let tree = parser.parse(text, None)?;
         let mended = tree.root_node().has_error().then(|| parse_around_gaps(&mut parser, language, text));
-        Some(Self { text, family, language, tree: mended.flatten().unwrap_or(tree) })
+        let (tree, gaps) = mended.flatten().unwrap_or((tree, Vec::new()));
+        Some(Self { text, family, language, tree, gaps })
     }
 
     pub(crate) fn root(&self) -> Node<'_> {
@@ -168,21 +187,33 @@ impl<'a> Source<'a> {
     /// An item, with what leads it, as a piece of the tests.
     fn embed(&self, role: Role, label: String, item: &Item) -> Embedded {
         let nodes = item.lead.iter().filter(|node| !is_comment(**node)).chain([&item.node]);
-        let content = nodes.flat_map(|node| self.tokens(*node)).map(|t| t.replace("\r\n", "\n")).collect();
-        Embedded { role, label, content, range: item.range(self) }
+        let range = item.range(self);
+        let gaps = &self.gaps[self.gaps.partition_point(|gap| gap.start < range.start)..];
+        let gaps =
+            gaps.iter().take_while(|gap| gap.start < range.end).filter_map(|gap| self.text.get(gap.clone()));
+        let content = nodes.flat_map(|node| self.tokens(*node)).chain(gaps).map(|t| t.replace("\r\n", "\n"));
+        Embedded { role, label, content: content.collect(), range }
     }
 }
 
-/// Parses again with the grammar's known gaps written over. Offsets stay as they are.
-fn parse_around_gaps(parser: &mut Parser, language: &dyn Language, text: &str) -> Option<Tree> {
+/// Parses again with the grammar's known gaps written over, and says where that was. Offsets stay as they are.
+fn parse_around_gaps(
+    parser: &mut Parser,
+    language: &dyn Language,
+    text: &str,
+) -> Option<(Tree, Vec<Range<usize>>)> {
     // Go's grammar needs the last line to end.
-    let mut masked = format!("{text}\n").into_bytes();
+    let (mut masked, mut gaps) = (format!("{text}\n").into_bytes(), Vec::new());
     for (pattern, fill) in language.gaps() {
         for found in RegexBuilder::new(pattern).unicode(false).build().ok()?.captures_iter(text.as_bytes()) {
-            masked[found.get(1)?.range()].fill(*fill);
+            let gap = found.get(1)?.range();
+            masked[gap.clone()].fill(*fill);
+            // Any other byte becomes a token, whose text is then read from the file itself.
+            gaps.extend((*fill == b' ').then_some(gap));
         }
     }
-    parser.parse(&masked, None).filter(|tree| !tree.root_node().has_error())
+    gaps.sort_by_key(|gap| gap.start);
+    Some((parser.parse(&masked, None).filter(|tree| !tree.root_node().has_error())?, gaps))
 }
 
 /// Visits `node` and all below it in text order. `visit` says whether to enter a node.

@@ -21,7 +21,7 @@ impl<T: Clone> Remembered<T> {
         Self(Mutex::new(BTreeMap::new()))
     }
 
-    /// What `read` makes of this text, now or earlier. None for a language without symbols.
+    /// What `read` makes of this text, now or earlier. None for a file that is not parsed.
     pub(crate) fn get(&self, path: &str, text: &str, read: fn(&Source) -> T) -> Option<T> {
         Family::of(path)?;
         let key = (path.rsplit_once('.')?.1.to_owned(), Digest::of(text));

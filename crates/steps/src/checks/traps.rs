@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use pawl_code::is_source;
 use pawl_code::runners::{Canary, Tests};
 use pawl_code::suite::{Case, Expected, Suite, title};
 use pawl_evidence::{Rev, Scope};
@@ -198,10 +199,4 @@ impl Bench<'_> {
             change.path
         )))
     }
-}
-
-fn is_source(path: &str) -> bool {
-    const EXTENSIONS: &str =
-        "rs py go js jsx mjs cjs ts tsx mts cts java kt rb php cs c cc cpp swift ex scala sh";
-    path.rsplit_once('.').is_some_and(|(_, end)| EXTENSIONS.split(' ').any(|known| known == end))
 }
