@@ -30,6 +30,8 @@ pub enum Error {
     BadPath(String),
     #[error("`{path}` is larger than the {limit_mib} MiB that pawl reads of one file")]
     TooLarge { path: String, limit_mib: usize },
+    #[error("with `{path}`, the changed files are over the {limit_mib} MiB that pawl reads of one change")]
+    ChangeTooLarge { path: String, limit_mib: usize },
     /// Part of the work in a checkout cannot go into a commit. `draft` holds the rest.
     #[error("{reason}")]
     Unrecordable { reason: String, draft: Rev },
@@ -64,6 +66,9 @@ impl Error {
             Self::UncommittedSubmodule(_) => "Commit the change, in the submodule and then here, or undo it",
             Self::BadBranch(_) => "Choose a name that `git check-ref-format --branch` accepts",
             Self::TooLarge { .. } => "Add it to .gitignore, or track it with Git LFS",
+            Self::ChangeTooLarge { .. } => {
+                "Add build output to .gitignore, and track large files with Git LFS"
+            }
             Self::Setup { .. } => {
                 "Correct `commands.setup` in .pawl/config.yaml, or the manifest that it reads"
             }

@@ -11,16 +11,20 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use pawl_evidence::{Oid, Rev};
 
-use super::command::{Git, records, text};
+use super::command::{Git, lines, records, text};
 use super::disk::Lock;
 use super::objects::{self, Draft, Entry, Listing, PAWL, Reader};
 use super::recent::Recent;
 use super::{Repo, disk};
 use crate::error::At;
+use crate::syntax::EXTENSIONS;
 use crate::{Change, Error, File, Tree};
 
 /// How many files a summary names.
 const NAMED_FILES: usize = 3;
+
+/// The most that is held of the files in one change, with both versions counted.
+const MAX_CHANGE_MIB: usize = 512;
 
 type OldAndNew = [Option<Entry>; 2];
 type Differences = Vec<(String, OldAndNew)>;
@@ -52,6 +56,9 @@ impl Mirror {
                 // Refs are read as files, which newer gits do not make unless they are told to.
                 let git = Git::isolated(&draft).env("GIT_DEFAULT_REF_FORMAT", "files");
                 git.args(["init", "--quiet", "--bare", "--template=", &format]).run()?;
+                // One NUL byte, even in a comment, would make a file binary, and keep its change from the reviewer.
+                let as_text = EXTENSIONS.split(' ').map(|extension| format!("*.{extension} diff"));
+                disk::create(&draft.join("info/attributes"), lines(as_text))?;
                 fs::rename(&draft, &mirror.git_dir).at(&draft)?;
             }
         }
@@ -97,12 +104,23 @@ impl Mirror {
 
     /// Each path at which two commits differ, with both versions.
     pub fn changes(&self, from: &Rev, to: &Rev) -> Result<Vec<Change>, Error> {
+        self.changes_within(from, to, MAX_CHANGE_MIB)
+    }
+
+    pub(super) fn changes_within(
+        &self,
+        from: &Rev,
+        to: &Rev,
+        limit_mib: usize,
+    ) -> Result<Vec<Change>, Error> {
+        let mut held = 0;
         let change = |(path, [old, new]): &(String, OldAndNew)| {
-            Ok(Change {
-                old: self.file(path, old.as_ref())?,
-                new: self.file(path, new.as_ref())?,
-                path: path.clone(),
-            })
+            let (old, new) = (self.file(path, old.as_ref())?, self.file(path, new.as_ref())?);
+            held += old.iter().chain(&new).map(|file| file.bytes.len()).sum::<usize>();
+            if held > limit_mib << 20 {
+                return Err(Error::ChangeTooLarge { path: path.clone(), limit_mib });
+            }
+            Ok(Change { path: path.clone(), old, new })
         };
         self.differences(from, to)?.iter().map(change).collect()
     }

@@ -1,6 +1,7 @@
 //! Real repositories, real git and real sandboxes.
 
 mod caches;
+mod changes;
 mod checkouts;
 mod delivery;
 mod environments;
