@@ -88,12 +88,18 @@ impl Secrets {
         marked(line, in_line.map(|span| span.start.saturating_sub(before)..span.end - before).collect())
     }
 
-    /// Redacts every string in `value`.
+    /// Redacts every string in `value`, and every key.
     pub fn redact_value(&self, value: &mut Value) {
         match value {
             Value::String(text) => self.redact_in_place(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.redact_value(item)),
-            Value::Object(fields) => fields.values_mut().for_each(|field| self.redact_value(field)),
+            Value::Object(fields) => {
+                fields.values_mut().for_each(|field| self.redact_value(field));
+                if fields.keys().any(|name| self.redact(name) != **name) {
+                    let redact = |(name, field): (String, Value)| (self.redact(&name).into_owned(), field);
+                    *fields = std::mem::take(fields).into_iter().map(redact).collect();
+                }
+            }
             Value::Null | Value::Bool(_) | Value::Number(_) => {}
         }
     }
@@ -210,9 +216,10 @@ mod tests {
 
     #[test]
     fn keys_and_secret_variables_are_redacted_at_any_depth() {
-        let mut value = json!({"a": ["x made-up-key-2 y", {"b": "a-token-of-some-length"}], "n": 1});
+        let mut value =
+            json!({"a": ["x made-up-key-2 y", {"b": "a-token-of-some-length"}], "made-up-key": 1});
         secrets().redact_value(&mut value);
-        assert_eq!(value, json!({"a": ["x [redacted] y", {"b": "[redacted]"}], "n": 1}));
+        assert_eq!(value, json!({"a": ["x [redacted] y", {"b": "[redacted]"}], "[redacted]": 1}));
     }
 
     #[test]
