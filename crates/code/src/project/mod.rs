@@ -168,7 +168,7 @@ impl Part<'_> {
     pub fn typed(&self, command: &Command) -> String {
         let quoted = |word: &str| Line::Argv(vec![word.into()]).to_string();
         let runner = self.commands.get("test").and_then(Command::runner);
-        let has_none = matches!(runner, Some(Runner::Cargo | Runner::Nextest | Runner::Go));
+        let has_none = runner.is_some_and(Runner::builds);
         let folders = self.program_folders().filter(|_| !has_none);
         let path: String =
             folders.map(|folder| format!("\"$PWD\"/{}:", quoted(&folder.to_string_lossy()))).collect();
@@ -251,7 +251,7 @@ mod tests {
         .unwrap();
         assert_eq!(read(json!(project)), Ok(project.clone()));
         let (web, test) = project.command("web/test").unwrap();
-        assert_eq!((web.root, test.runner()), ("web", Some(Runner::Vitest)));
+        assert_eq!((web.root, test.runner()), ("web", Some(Runner::VITEST)));
         assert_eq!(project.command("test").unwrap().1.to_string(), "pytest");
     }
 
@@ -273,7 +273,10 @@ mod tests {
         for (file, expected) in [
             (json!({"commands": {"tests": "pytest"}}), "did you mean `test`"),
             (json!({"commands": {"test": {"runer": "pytest"}}}), "unknown field `runer`"),
-            (json!({"commands": {"test": {"runner": "mocha"}}}), "unknown variant `mocha`"),
+            (
+                json!({"commands": {"test": {"runner": "mocha"}}}),
+                "no runner `mocha`; the runners are bun, cargo, go",
+            ),
             (json!({"commands": {"test": {"timeout": "1m"}}}), "needs `run`"),
             (json!({"commands": {"test": {"run": "x", "timeout": "soon"}}}), "such as `90s`"),
             (json!({"commands": {"lint": []}}), "needs `run`"),

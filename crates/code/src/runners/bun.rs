@@ -4,14 +4,23 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Call, Dialect, Left, Program, junit, most, pattern, script_name};
+use super::{Call, Dialect, Left, Program, Runner, junit, most, pattern, script_name};
 use crate::suite::{Doubt, Suite};
 
 static SUMMARY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^ +(\d+) fail$"));
 
-pub(super) struct Bun;
+inventory::submit!(Runner::BUN);
+impl Runner {
+    pub(crate) const BUN: Self = Self(&Bun);
+}
+
+struct Bun;
 
 impl Dialect for Bun {
+    fn name(&self) -> &'static str {
+        "bun"
+    }
+
     fn usual_command(&self) -> &'static str {
         "bun test"
     }

@@ -211,7 +211,12 @@ mod tests {
             ("cargo test -- --skip slow", "cargo test ", " --lib -- --skip slow sums::"),
         ] {
             let project: Project = serde_json::from_value(json!({"commands": {"test": line}})).unwrap();
-            let text = project.parts().find_map(Tests::of).unwrap().call(Path::new("/out"), &[&case]).text;
+            let text = project
+                .parts()
+                .find_map(Tests::of)
+                .unwrap()
+                .call(Path::new("/out"), &Default::default(), &[&case])
+                .text;
             assert!(text.starts_with(start) && text.ends_with(end), "{text}");
         }
     }

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Match, Regex};
 use serde::Deserialize;
 
-use super::{Call, Dialect, LEFT_EARLY, Left, Program, pattern};
+use super::{Call, Dialect, LEFT_EARLY, Left, Program, Runner, pattern};
 use crate::project::Folder;
 use crate::project::folder::join;
 use crate::suite::{Case, Doubt, Status, Suite};
@@ -26,6 +26,11 @@ static RESULT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"test ((?:r#)?\w[\w:#]*|\S+ - .*?\(line \d+\))(?: - [a-z ]+?)? +\.\.\. (ignored|FAILED)?")
 });
 static OVERFLOW: LazyLock<Regex> = LazyLock::new(|| pattern(r"thread '(\S+)'.* has overflowed its stack"));
+
+inventory::submit!(Runner::CARGO);
+impl Runner {
+    pub(crate) const CARGO: Self = Self(&Cargo);
+}
 
 pub(super) struct Cargo;
 
@@ -44,6 +49,10 @@ struct Target {
 }
 
 impl Dialect for Cargo {
+    fn name(&self) -> &'static str {
+        "cargo"
+    }
+
     fn usual_command(&self) -> &'static str {
         "cargo test"
     }

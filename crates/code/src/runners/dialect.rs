@@ -2,15 +2,24 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{Call, Runner};
+use super::Call;
 use crate::project::Folder;
 use crate::suite::{Case, Doubt, Suite};
 use crate::tree::split;
 
-/// One runner.
+inventory::collect!(Runner);
+
+/// A test runner whose flags and report pawl knows.
+#[derive(Clone, Copy)]
+pub struct Runner(pub(super) &'static dyn Dialect);
+
+/// What sets one runner apart.
 pub(super) trait Dialect: Sync {
+    /// What a project calls it.
+    fn name(&self) -> &'static str;
+
     /// How it is run when a project names only the runner.
     fn usual_command(&self) -> &'static str;
 
@@ -24,6 +33,9 @@ pub(super) trait Dialect: Sync {
 
     /// Makes it run every test, whatever fails, and report each.
     fn prepare(&self, call: &mut Call);
+
+    /// Sets aside what would undo that in the project's files, whose text `read` gives.
+    fn overrule(&self, _call: &mut Call, _read: &dyn Fn(&str) -> String) {}
 
     /// Makes it run these tests and few others, if it can.
     fn select(&self, call: &mut Call, tests: &[Case]) {
@@ -63,9 +75,21 @@ pub(super) struct Left<'a> {
 }
 
 impl Runner {
+    /// Every runner, by name.
+    fn all() -> Vec<Self> {
+        let mut all = Vec::from_iter(inventory::iter::<Self>().copied());
+        all.sort_by_key(|runner| runner.0.name());
+        all
+    }
+
+    /// Their names, for a message.
+    pub fn names() -> String {
+        Vec::from_iter(Self::all().iter().map(|runner| runner.0.name())).join(", ")
+    }
+
     /// How it is run when the project names only the runner.
     pub(crate) fn usual_command(self) -> &'static str {
-        self.dialect().usual_command()
+        self.0.usual_command()
     }
 
     /// Whether it builds the code before it runs any test.
@@ -75,22 +99,52 @@ impl Runner {
 
     /// The `setup` of a project that declares none.
     pub(crate) fn fetch(self) -> Option<&'static str> {
-        self.dialect().fetch()
+        self.0.fetch()
     }
 
     /// The runner that these words start, if they name one.
     pub(crate) fn named_in(words: &[String]) -> Option<Self> {
+        let all = Self::all();
         words.iter().enumerate().find_map(|(index, word)| {
             let arguments = &words[index + 1..];
             let verb = arguments.iter().find(|word| !word.starts_with(['-', '+'])).map_or("", String::as_str);
             let program = Program { name: split(word).1, verb, arguments };
-            Self::ALL.iter().copied().find(|runner| runner.dialect().is_started_by(&program))
+            all.iter().copied().find(|runner| runner.0.is_started_by(&program))
         })
     }
 }
 
 impl fmt::Display for Runner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
+        f.pad(self.0.name())
+    }
+}
+
+impl fmt::Debug for Runner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl PartialEq for Runner {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.name() == other.0.name()
+    }
+}
+
+impl Eq for Runner {}
+
+impl Serialize for Runner {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        output.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Runner {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(input)?;
+        Self::all().into_iter().find(|runner| runner.0.name() == name).ok_or_else(|| {
+            de::Error::custom(format!("there is no runner `{name}`; the runners are {}", Self::names()))
+        })
     }
 }

@@ -4,13 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 
-use super::{Call, Dialect, LEFT_EARLY, Left, Program};
+use super::{Call, Dialect, LEFT_EARLY, Left, Program, Runner, packages_in};
 use crate::project::Folder;
 use crate::project::folder::join;
 use crate::suite::{Case, Doubt, Status, Suite};
-use crate::tree::split;
 
-pub(super) struct Go;
+inventory::submit!(Runner::GO);
+impl Runner {
+    pub(crate) const GO: Self = Self(&Go);
+}
+
+struct Go;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
@@ -34,6 +38,10 @@ struct Seen {
 }
 
 impl Dialect for Go {
+    fn name(&self) -> &'static str {
+        "go"
+    }
+
     fn usual_command(&self) -> &'static str {
         "go test ./..."
     }
@@ -78,7 +86,7 @@ impl Dialect for Go {
             return Err(Doubt::NoReport);
         }
         let (mut cases, mut partial) = (Vec::new(), false);
-        let modules = modules(left.tree);
+        let modules = Vec::from_iter(packages_in(left.tree, "go.mod"));
         for (package, mut tests) in packages {
             let whole = tests.remove("").unwrap_or_default();
             let files = functions(&package, &modules, left.tree);
@@ -122,16 +130,6 @@ fn case(package: &str, test: &str, seen: &Seen, files: &BTreeMap<String, &str>) 
         message,
         flaky: false,
     }
-}
-
-/// Each module's import path and folder.
-fn modules(tree: &Folder) -> Vec<(String, &str)> {
-    let module = |file| {
-        let text = tree.read(file);
-        let path = text.lines().find_map(|line| line.strip_prefix("module"))?.split_whitespace().next()?;
-        Some((path.trim_matches('"').to_owned(), split(file).0))
-    };
-    tree.files().filter(|file| split(file).1 == "go.mod").filter_map(module).collect()
 }
 
 /// The file of each function in a package's test files.

@@ -5,12 +5,17 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Deserialize;
 
-use super::{Call, Dialect, Left, Program, most, pattern, script_name};
+use super::{Call, Dialect, Left, Program, Runner, most, pattern, script_name};
 use crate::suite::{Case, Doubt, Status, Suite};
 
 static SUMMARY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^Tests: +(\d+) failed"));
 
-pub(super) struct Jest;
+inventory::submit!(Runner::JEST);
+impl Runner {
+    pub(crate) const JEST: Self = Self(&Jest);
+}
+
+struct Jest;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -38,6 +43,10 @@ struct Test {
 }
 
 impl Dialect for Jest {
+    fn name(&self) -> &'static str {
+        "jest"
+    }
+
     fn usual_command(&self) -> &'static str {
         "npx jest"
     }

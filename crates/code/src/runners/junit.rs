@@ -9,9 +9,10 @@ use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 use regex::Regex;
 
-use super::{Left, pattern};
+use super::{Left, REPORT_LIMIT, pattern};
 use crate::project::Folder;
 use crate::suite::{Case, Doubt, Status, Suite};
+use crate::syntax::Family;
 
 /// A line number in a test's name, as in `(line 12)` or `a_spec.rb:12`.
 static LINE: LazyLock<Regex> = LazyLock::new(|| pattern(r" \(line \d+\)|(/[\w-]+\.[a-z]+)(?::\d+)+"));
@@ -147,12 +148,10 @@ impl Testcase {
 }
 
 fn is_script(name: &str) -> bool {
-    let extensions = ["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"];
-    name.rsplit_once('.')
-        .is_some_and(|(stem, end)| extensions.contains(&end) && (stem.contains('/') || !stem.contains(' ')))
+    Family::of(name) == Some(Family::Script) && (name.contains('/') || !name.contains(' '))
 }
 
-/// Deeper than any real report nests its suites. Each test carries their names, so it bounds memory.
+/// Deeper than any real report nests its suites.
 const MAX_DEPTH: usize = 64;
 
 /// Hands over each test in a report.
@@ -163,6 +162,8 @@ pub(super) fn parse(xml: &str, mut take: impl FnMut(Testcase)) -> Result<(), Str
     // The test that is open, and how many elements were open around it.
     let mut current: Option<(Testcase, usize)> = None;
     let (mut body, mut is_junit) = (String::new(), false);
+    // Each test carries the names of its suites, so a short report could fill the memory.
+    let mut carried = 0;
     loop {
         match reader.read_event().map_err(|error| error.to_string())? {
             Event::Start(_) if open.len() == MAX_DEPTH => return Err("it is nested too deeply".into()),
@@ -171,7 +172,13 @@ pub(super) fn parse(xml: &str, mut take: impl FnMut(Testcase)) -> Result<(), Str
                 is_junit |= matches!(tag, "testsuites" | "testsuite");
                 match tag {
                     "testcase" if current.is_some() => return Err("one test lies inside another".into()),
-                    "testcase" => current = Some((Testcase::open(&element, &suites)?, open.len())),
+                    "testcase" if carried > REPORT_LIMIT => {
+                        return Err("the names of its tests are too long".into());
+                    }
+                    "testcase" => {
+                        carried += suites.iter().map(String::len).sum::<usize>();
+                        current = Some((Testcase::open(&element, &suites)?, open.len()));
+                    }
                     "testsuite" => suites.push(attribute(&element, "name")?),
                     _ => {}
                 }
@@ -258,5 +265,12 @@ pub(super) mod tests {
         }
         assert!(parse("<html/>").is_err());
         assert!(parse(&"<testsuite>".repeat(100_000)).is_err());
+    }
+
+    #[test]
+    fn a_small_report_cannot_name_more_than_a_large_one_could() {
+        let xml =
+            format!("<testsuite name='{}'>{}</testsuite>", "x".repeat(1 << 20), "<testcase/>".repeat(300));
+        assert_eq!(super::parse(&xml, drop), Err("the names of its tests are too long".into()));
     }
 }

@@ -1,6 +1,6 @@
 //! How each test runner is asked for its results, and how they are read. Nothing here starts a process.
 //!
-//! A runner is one file that implements [`Dialect`], and one line in `runners!`.
+//! A runner is one file that implements [`Dialect`] and submits a [`Runner`], and its `mod` line below.
 
 mod bun;
 mod call;
@@ -24,53 +24,25 @@ use std::io::Read;
 use std::path::Path;
 
 use regex::Regex;
-use serde::{Deserialize, Serialize};
 
 pub use call::Call;
 pub use canary::{Canary, source_of};
+pub use dialect::Runner;
 use dialect::{Dialect, Left, Program};
 
 use crate::project::folder::join;
 use crate::project::{Command, Folder, Part};
 use crate::suite::{Case, Doubt, Suite};
+use crate::tree::split;
+use crate::{cut, package};
 
 /// The largest report that is read, in bytes.
 pub const REPORT_LIMIT: usize = 256 << 20;
 
+/// The most that is kept of one failure's message, in bytes.
+const MESSAGE_LIMIT: usize = 3000;
+
 const LEFT_EARLY: &str = "The test process ended before it had reported every test.";
-
-/// Declares [`Runner`], whose variants a project names in lower case, from each one's dialect.
-macro_rules! runners {
-    ($($name:ident: $dialect:expr,)*) => {
-        /// The test runners whose flags and reports pawl knows.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-        #[serde(rename_all = "lowercase")]
-        pub enum Runner {
-            $($name,)*
-        }
-
-        impl Runner {
-            const ALL: &[Self] = &[$(Self::$name,)*];
-
-            fn dialect(self) -> &'static dyn Dialect {
-                match self {
-                    $(Self::$name => &$dialect,)*
-                }
-            }
-        }
-    };
-}
-
-runners! {
-    Pytest: pytest::Pytest,
-    Cargo: cargo::Cargo,
-    Nextest: nextest::Nextest,
-    Vitest: vitest::Vitest,
-    Jest: jest::Jest,
-    Node: node::Node,
-    Bun: bun::Bun,
-    Go: go::Go,
-}
 
 /// The `test` command of one part.
 #[derive(Clone, Copy, Debug)]
@@ -91,13 +63,17 @@ impl<'a> Tests<'a> {
     }
 
     /// The command that runs at least the tests in `only`, or all of them if it is empty.
-    /// It reports into `folder`, which must be new.
-    pub fn call(&self, folder: &Path, only: &[&Case]) -> Call {
+    /// It is for `tree`, the whole checkout, and reports into `folder`, which must be new.
+    pub fn call(&self, folder: &Path, tree: &Folder, only: &[&Case]) -> Call {
         let mut call = Call::new(self.command, folder);
         let Some(dialect) = self.dialect() else { return call };
         dialect.prepare(&mut call);
         // A command that changes folder would take the paths to mean other files.
-        if call.direct && !only.is_empty() && !call.line().words().iter().any(|word| word.ends_with("cd")) {
+        if call.line().words().iter().any(|word| word.ends_with("cd")) {
+            return call;
+        }
+        dialect.overrule(&mut call, &|file| tree.read(&join(self.part.root, file)));
+        if call.direct && !only.is_empty() {
             let root = join(self.part.root, "");
             let local = |case: &&Case| Case {
                 file: case.file.as_ref().and_then(|file| file.strip_prefix(&root)).map(String::from),
@@ -111,7 +87,8 @@ impl<'a> Tests<'a> {
 
     /// Whether the runner can be asked for these tests, and not only for all.
     pub fn can_select(&self, only: &[&Case]) -> bool {
-        self.call(Path::new(""), only).line() != self.call(Path::new(""), &[]).line()
+        let line = |only| self.call(Path::new(""), &Folder::default(), only).line();
+        line(only) != line(&[])
     }
 
     /// The results of a [`Self::call`] on `tree`, the whole checkout, and its log.
@@ -123,14 +100,14 @@ impl<'a> Tests<'a> {
             // A test may be named after a file's whole path, which differs from one checkout to the next.
             name: format!("{prefix}{}", tree.without_its_place(&case.name)),
             file: case.file.as_ref().map(|file| join(self.part.root, file)),
-            message: tidy(&case.message),
+            message: cut(tidy(&case.message).trim_end(), MESSAGE_LIMIT).into(),
             ..case
         });
         (placed, self.dialect().map(|dialect| dialect.log(&output)).unwrap_or(output))
     }
 
     /// The results in a report, weighed against what the command printed and whether it exited 0.
-    pub fn read(&self, report: Option<&str>, output: &str, ok: bool, tree: &Folder) -> Suite {
+    fn read(&self, report: Option<&str>, output: &str, ok: bool, tree: &Folder) -> Suite {
         let left = Left { report, output, tree };
         let mut suite = match self.dialect().map_or_else(|| junit::any(&left), |dialect| dialect.read(&left))
         {
@@ -148,7 +125,7 @@ impl<'a> Tests<'a> {
 
     /// None for a command that writes JUnit by itself.
     fn dialect(&self) -> Option<&'static dyn Dialect> {
-        self.command.runner().map(Runner::dialect)
+        self.command.runner().map(|runner| runner.0)
     }
 }
 
@@ -182,6 +159,12 @@ fn report(path: &Path) -> Result<Option<String>, Doubt> {
     Ok(Some(String::from_utf8_lossy(&bytes).into_owned()))
 }
 
+/// The name and folder of each package whose manifest is called `manifest`.
+fn packages_in<'t>(tree: &'t Folder, manifest: &str) -> impl Iterator<Item = (String, &'t str)> {
+    let manifests = tree.files().filter(move |file| split(file).1 == manifest);
+    manifests.filter_map(|file| Some((package::name(file, &tree.read(file))?, split(file).0)))
+}
+
 /// Compiles a pattern that is written in this module.
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a runner's pattern is valid")
@@ -195,4 +178,25 @@ fn most(summary: &Regex, output: &str) -> usize {
 /// A JavaScript test's name: its file, the groups around it, and its title.
 fn script_name<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
     Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(" > ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Project;
+
+    #[test]
+    fn a_long_message_loses_its_noise_first_and_is_then_cut_once() {
+        let project: Project = serde_json::from_str(r#"{"commands": {"test": "./run"}}"#).unwrap();
+        let (tests, folder) = (project.parts().find_map(Tests::of).unwrap(), tempfile::tempdir().unwrap());
+        let message = |body: String| {
+            let report =
+                format!("<testsuite><testcase name='a'><failure>{body}</failure></testcase></testsuite>");
+            fs::write(folder.path().join(Call::REPORT), report).unwrap();
+            tests.results(folder.path(), &Folder::default(), false, "").0.get("a").unwrap().message.clone()
+        };
+        let noise = "    at run (node_modules/x.js)\n".repeat(100);
+        assert_eq!(message(format!("{noise}1 is not 2\n{noise}")), "1 is not 2");
+        assert!(message("x".repeat(10_000)).contains("[pawl cut 7000 bytes here]"));
+    }
 }

@@ -1,11 +1,21 @@
 //! Node's own test runner, through its JUnit report. Node 20 does not say which file a test is in.
 
-use super::{Call, Dialect, Left, Program, junit, script_name};
+use super::{Call, Dialect, Left, MESSAGE_LIMIT, Program, Runner, junit, script_name, tidy};
+use crate::cut;
 use crate::suite::{Case, Doubt, Suite};
 
-pub(super) struct Node;
+inventory::submit!(Runner::NODE);
+impl Runner {
+    pub(crate) const NODE: Self = Self(&Node);
+}
+
+struct Node;
 
 impl Dialect for Node {
+    fn name(&self) -> &'static str {
+        "node"
+    }
+
     fn usual_command(&self) -> &'static str {
         "node --test"
     }
@@ -27,10 +37,12 @@ impl Dialect for Node {
     }
 
     fn read(&self, left: &Left) -> Result<Suite, Doubt> {
+        // Each file that did not load gets a copy. The room that is left keeps it from being cut again.
+        let output = cut(&tidy(left.output), MESSAGE_LIMIT - 100).into_owned();
         junit::read(left, |test| {
             if test.is_node_file() {
                 let case = test.case(left.tree.relative(&test.name).into(), left.tree);
-                let message = if case.status.is_failing() { left.output.into() } else { String::new() };
+                let message = if case.status.is_failing() { output.clone() } else { String::new() };
                 return Case { file: left.tree.find(&test.name), message, ..case };
             }
             let file = test.file.as_deref().map(|file| left.tree.relative(file));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::junit::{self, Testcase};
-use super::{Call, Dialect, Left, Program};
+use super::{Call, Dialect, Left, Program, Runner};
 use crate::project::Folder;
 use crate::suite::{Case, Doubt, Status, Suite};
 use crate::syntax::listed;
@@ -12,9 +12,18 @@ use crate::tree::ancestors;
 /// The usual options that take no value.
 const SWITCHES: &str = "-q -v -vv -x -s -ra --quiet --verbose";
 
-pub(super) struct Pytest;
+inventory::submit!(Runner::PYTEST);
+impl Runner {
+    pub(crate) const PYTEST: Self = Self(&Pytest);
+}
+
+struct Pytest;
 
 impl Dialect for Pytest {
+    fn name(&self) -> &'static str {
+        "pytest"
+    }
+
     fn usual_command(&self) -> &'static str {
         "pytest"
     }

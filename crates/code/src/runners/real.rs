@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::Project;
-use crate::tree::split;
 
 /// Every result of `command` on these files. The canaries go beside the test called `adds`.
 fn results(command: Value, files: &[(&str, &str)]) -> String {
@@ -41,7 +40,7 @@ fn results(command: Value, files: &[(&str, &str)]) -> String {
 
 fn run(tests: Tests, folder: &Folder, only: &[&Case]) -> (Suite, String) {
     let out = tempfile::tempdir().unwrap();
-    let call = tests.call(out.path(), only);
+    let call = tests.call(out.path(), folder, only);
     for (name, text) in &call.files {
         fs::write(out.path().join(name), text).unwrap();
     }
@@ -99,7 +98,10 @@ fn a_script_around_the_runner_need_not_hand_on_its_arguments() {
 }
 
 const CRATE: [(&str, &str); 6] = [
-    (".config/nextest.toml", "[profile.default.junit]\npath = 'own.xml'"),
+    (
+        ".config/nextest.toml",
+        "[profile.default.junit]\npath = 'own.xml'\n[profile.ci]\njunit.path = 'ci.xml'\ndefault-filter = 'not test(leaves)'",
+    ),
     ("Cargo.toml", "[workspace]\nmembers = ['calc']\nresolver = '3'"),
     ("calc/Cargo.toml", "[package]\nname = 'calc'\nedition = '2024'"),
     ("calc/src/lib.rs", "//! ```\n//! assert!(false);\n//! ```\nmod sums;"),
@@ -128,6 +130,15 @@ fn nextest() {
     Passed calc::sums::tests::adds (calc/src/sums.rs)
     Failed calc::sums::tests::wrong (calc/src/sums.rs)
     leaves exited before it had finished
+    ");
+}
+
+#[test]
+fn a_nextest_profile_keeps_all_but_the_path_of_its_report() {
+    need!(tool("cargo-nextest"));
+    assert_snapshot!(results(json!("cargo nextest run --profile ci"), &CRATE), @r"
+    Passed calc::sums::tests::adds (calc/src/sums.rs)
+    Failed calc::sums::tests::wrong (calc/src/sums.rs)
     ");
 }
 

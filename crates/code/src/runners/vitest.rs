@@ -4,14 +4,23 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Call, Dialect, Left, Program, junit, most, pattern, script_name};
+use super::{Call, Dialect, Left, Program, Runner, junit, most, pattern, script_name};
 use crate::suite::{Case, Doubt, Suite};
 
 static SUMMARY: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^ +Tests +(\d+) failed"));
 
-pub(super) struct Vitest;
+inventory::submit!(Runner::VITEST);
+impl Runner {
+    pub(crate) const VITEST: Self = Self(&Vitest);
+}
+
+struct Vitest;
 
 impl Dialect for Vitest {
+    fn name(&self) -> &'static str {
+        "vitest"
+    }
+
     fn usual_command(&self) -> &'static str {
         "npx vitest run"
     }

@@ -18,9 +18,6 @@ pub use check::{Edits, Expected, Findings};
 pub use measure::{Measured, Measurement};
 pub use names::{resolve, title};
 
-/// The most that is kept of one failure's message, in bytes.
-const MESSAGE_LIMIT: usize = 3000;
-
 /// How one test ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -131,7 +128,6 @@ impl FromIterator<Case> for Suite {
                 *count += 1;
                 case.name = format!("{name} #{count}");
             }
-            case.message = crate::cut(case.message.trim_end(), MESSAGE_LIMIT).into();
             cases.insert(case.name.clone(), case);
         }
         Self { cases, ..Self::default() }

@@ -7,7 +7,7 @@ use pawl_core::Done;
 use crate::checks::Bench;
 use crate::{Context, Error};
 
-pub(crate) fn perform(cx: &Context) -> Result<Done, Error> {
+pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
     let scope = cx.scope()?;
     let mut done = Bench::of(cx)?.check(scope)?;
     let changed = cx.workspace()?.mirror.changed_paths(&scope.base, &scope.head)?;

@@ -27,7 +27,7 @@ struct Shown {
     receipt: Record,
 }
 
-pub(crate) fn perform(cx: &Context) -> Result<Done, Error> {
+pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
     let (bench, scope) = (Bench::of(cx)?, cx.scope()?);
     let named = cx.with::<With>()?.tests.unwrap_or_default();
     let rev = scope.tests.as_ref().unwrap_or(&scope.base);

@@ -1,7 +1,7 @@
 //! What `do:` names. Each action is a function from a [`Context`] to an outcome.
 //!
 //! The language has its own, such as `check` and `apply`, whose meaning the prover relies on. Any other is one file
-//! here, and one line in [`ADDED`].
+//! that submits a [`Definition`], and its `mod` line below.
 
 mod apply;
 mod check;
@@ -19,7 +19,7 @@ use pawl_graph::{Action, Signature};
 use crate::demands::Code;
 use crate::{Context, Error};
 
-const ADDED: &[Definition] = &[order::ORDER];
+inventory::collect!(Definition);
 
 /// All that there is to know of an action.
 pub(crate) struct Definition {
@@ -32,11 +32,11 @@ pub(crate) struct Definition {
 
 /// The actions that pawl adds to the language's own, for the checker.
 pub fn signatures() -> BTreeMap<String, Signature> {
-    ADDED.iter().map(|action| (action.name.to_owned(), (action.signature)())).collect()
+    inventory::iter::<Definition>().map(|action| (action.name.to_owned(), (action.signature)())).collect()
 }
 
 pub(crate) fn added(name: &str) -> Option<&'static Definition> {
-    ADDED.iter().find(|action| action.name == name)
+    inventory::iter::<Definition>().find(|action| action.name == name)
 }
 
 pub(crate) fn perform(cx: &Context, action: &Action) -> Result<Done, Error> {

@@ -77,7 +77,7 @@ enum Fate {
     Unviable,
 }
 
-pub(crate) fn perform(cx: &Context) -> Result<Done, Error> {
+pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
     let min = match cx.with::<With>()?.min.unwrap_or(1.0) {
         share @ 0.0..=1.0 => share,
         percent @ 1.0..=100.0 => percent / 100.0,

@@ -27,7 +27,7 @@ struct Arguments {
     max: Option<usize>,
 }
 
-pub(super) const ORDER: Definition = Definition { name: "order", signature, needs: Code::Named, perform };
+inventory::submit!(Definition { name: "order", signature, needs: Code::Named, perform });
 
 fn signature() -> Signature {
     let lines = || Type::String.list();

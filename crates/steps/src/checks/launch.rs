@@ -51,7 +51,7 @@ impl<'a> Launch<'a> {
     pub(super) fn tests(&self, tests: Tests, folder: &Folder, only: &[&Case], io: &Io) -> Result<Ran, Error> {
         let out = fs::create_dir_all(&self.jail.home).and_then(|()| tempfile::tempdir_in(&self.jail.home));
         let out = out.map_err(Error::internal)?;
-        let call = tests.call(out.path(), only);
+        let call = tests.call(out.path(), folder, only);
         for (name, text) in &call.files {
             fs::write(out.path().join(name), text).map_err(Error::internal)?;
         }

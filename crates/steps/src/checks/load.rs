@@ -4,7 +4,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use pawl_code::project::{Folder, Install};
-use pawl_code::runners::Tests;
+use pawl_code::runners::{Runner, Tests};
 use pawl_code::{Project, Repo};
 use pawl_graph::{Action, Kind, Program, Workflow, yaml};
 use pawl_sandbox::{Jail, Process};
@@ -86,9 +86,10 @@ pub(crate) fn project(repo: &Repo, workflow: &Workflow) -> Result<(Project, Vec<
 
 pub(super) fn no_runner() -> Error {
     Error::configuration("no test runner was found in this project").with_hint(format!(
-        "Name one in {}, as in `commands: {{setup: npm ci, test: {{runner: jest}}}}`. The runners are pytest, cargo, \
-         nextest, vitest, jest, node, bun and go. For any other, give a `test` command that writes JUnit to $PAWL_JUNIT",
-        Project::FILE
+        "Name one in {}, as in `commands: {{setup: npm ci, test: {{runner: jest}}}}`. The runners are {}. \
+         For any other, give a `test` command that writes JUnit to $PAWL_JUNIT",
+        Project::FILE,
+        Runner::names()
     ))
 }
 

@@ -19,10 +19,10 @@ const MANAGERS: [(&str, &str); 6] = [
 
 /// The modules by which a test names its runner.
 const MODULES: [(&str, Runner); 4] = [
-    ("vitest", Runner::Vitest),
-    ("@jest/globals", Runner::Jest),
-    ("bun:test", Runner::Bun),
-    ("node:test", Runner::Node),
+    ("vitest", Runner::VITEST),
+    ("@jest/globals", Runner::JEST),
+    ("bun:test", Runner::BUN),
+    ("node:test", Runner::NODE),
 ];
 
 /// How many test files are read for their imports.
@@ -56,11 +56,11 @@ pub(super) fn find(place: &Place) -> Result<Found, Undecided> {
         (Some((runner, script)), ..) => tested_by(runner, script),
         // The script hands over to the members.
         (None, ..) if script.is_some() && workspace => Found::new(),
-        (None, true, true) => return Err(Undecided::new(place.root, [Runner::Vitest, Runner::Jest])),
-        (None, true, false) => usual(Runner::Vitest),
-        (None, false, true) => usual(Runner::Jest),
+        (None, true, true) => return Err(Undecided::new(place.root, [Runner::VITEST, Runner::JEST])),
+        (None, true, false) => usual(Runner::VITEST),
+        (None, false, true) => usual(Runner::JEST),
         (None, ..) if workspace => Found::new(),
-        (None, ..) if script.is_none() && manager == "bun" => usual(Runner::Bun),
+        (None, ..) if script.is_none() && manager == "bun" => usual(Runner::BUN),
         (None, ..) => imported(folder).map(usual).unwrap_or_default(),
     };
     if found.is_empty() && !workspace {

@@ -118,7 +118,7 @@ impl Project {
                     (None, Some(_)) => {
                         // `./...` stops at a folder that has its own `go.mod`.
                         let stops_short =
-                            runner(&commands) == Some(Runner::Go) && !repository.has(&join(root, "go.work"));
+                            runner(&commands) == Some(Runner::GO) && !repository.has(&join(root, "go.work"));
                         tested.extend((!stops_short).then_some(root));
                         *here = commands;
                     }
@@ -172,7 +172,7 @@ fn setup(line: &str, is_installed: bool) -> (String, Command) {
 }
 
 fn rust(Place { folder, .. }: &Place) -> Result<Found, Undecided> {
-    let runner = if folder.has(".config/nextest.toml") { Runner::Nextest } else { Runner::Cargo };
+    let runner = if folder.has(".config/nextest.toml") { Runner::NEXTEST } else { Runner::CARGO };
     let workspace =
         folder.read("Cargo.toml").parse::<toml::Table>().is_ok_and(|table| table.contains_key("workspace"));
     Ok(tested_by(
@@ -194,5 +194,5 @@ fn go(Place { folder, is_nested, .. }: &Place) -> Result<Found, Undecided> {
     let patterns =
         Vec::from_iter(used.map(|module| format!("./{}", join(module, "...").trim_start_matches("./"))));
     let packages = if patterns.is_empty() { "./...".into() } else { Line::Argv(patterns).to_string() };
-    Ok(tested_by(Runner::Go, &format!("go test {packages}")))
+    Ok(tested_by(Runner::GO, &format!("go test {packages}")))
 }

@@ -20,7 +20,7 @@ pub(super) fn find(place: &Place) -> Result<Found, Undecided> {
     // Only `.venv` is on every command's `PATH`.
     let elsewhere =
         Some("venv/bin/pytest").filter(|path| folder.path(path).exists() && !folder.path(".venv").exists());
-    let mut found = tested_by(Runner::Pytest, elsewhere.unwrap_or("pytest"));
+    let mut found = tested_by(Runner::PYTEST, elsewhere.unwrap_or("pytest"));
     // This puts the checkout's code before any installed copy, which would hide every change.
     let has_src = folder.files().any(|file| file.starts_with("src/") && file.ends_with(".py"));
     let sources = if has_src { "src:." } else { "." };

@@ -98,7 +98,7 @@ fn the_test_script_decides_between_installed_runners() {
 #[test]
 fn two_toolchains_in_one_folder_are_not_guessed_between() {
     let files = [("Cargo.toml", ""), ("pyproject.toml", ""), ("tests/test_a.py", "")];
-    assert_eq!(detect(Install::Always, &files), Err(Undecided::new("", [Runner::Cargo, Runner::Pytest])));
+    assert_eq!(detect(Install::Always, &files), Err(Undecided::new("", [Runner::CARGO, Runner::PYTEST])));
     assert_eq!(
         found(&[("Cargo.toml", ""), ("package.json", "{}"), ("pyproject.toml", "")]),
         ["test: cargo test"]
