@@ -6,7 +6,7 @@ use pawl_code::suite::{Doubt, Suite};
 use pawl_evidence::Rev;
 
 use super::wording::{some_of, tail};
-use super::{Bench, Ran, launch};
+use super::{Bench, Ran, resources};
 use crate::Error;
 use crate::text::counted;
 
@@ -34,7 +34,7 @@ impl Bench<'_> {
         // Items that start from one tree all want it at once, and one run of it will do.
         let what =
             format!("the baseline of `{}` in {}", part.label(name), self.workspace.repo.root().display());
-        let _turn = launch::hold(self.steps, &[what], self.io)?;
+        let _turn = resources::hold(self.steps, &[what], self.io)?;
         self.kept(base, part, name)?.map_or_else(|| self.run_as_baseline(base, part, name), Ok)
     }
 

@@ -1,6 +1,6 @@
 //! Starts one of the project's commands, and tells a command that failed from one that could not run.
 
-use std::fs::{self, File, TryLockError};
+use std::fs;
 use std::time::Duration;
 
 use pawl_code::Project;
@@ -8,12 +8,12 @@ use pawl_code::project::{Command, Folder, Line, Part};
 use pawl_code::runners::{REPORT_LIMIT, Tests, plain};
 use pawl_code::suite::{Case, Doubt};
 use pawl_core::FaultKind;
-use pawl_evidence::Digest;
 use pawl_sandbox::{Exit, Finished, Jail, Process};
 
 use super::Ran;
+use super::load::undeclared;
 use super::wording::tail;
-use crate::{Error, Io, Steps};
+use crate::{Context, Error, Io};
 
 /// A command and the place where it is to run.
 pub(crate) struct Launch<'a> {
@@ -107,27 +107,14 @@ impl<'a> Launch<'a> {
     }
 }
 
-/// Takes a command's `resources`, which every run of this user shares. They are held until the result is dropped.
-pub(crate) fn hold(steps: &Steps, resources: &[String], io: &Io) -> Result<Vec<File>, Error> {
-    let folder = steps.folders.cache.join("resources");
-    // All take them in one order, so that no two wait for each other.
-    let take = |name: &String| {
-        let lock =
-            fs::create_dir_all(&folder).and_then(|()| File::create(folder.join(Digest::of(name).as_str())));
-        let lock = lock.map_err(Error::internal)?;
-        let mut waiting = false;
-        loop {
-            match lock.try_lock() {
-                Ok(()) => return Ok(lock),
-                Err(TryLockError::Error(error)) => return Err(Error::internal(error)),
-                Err(TryLockError::WouldBlock) if !waiting => io.progress(&format!("waiting for {name}")),
-                Err(TryLockError::WouldBlock) if io.cancel().wait(Duration::from_millis(50)) => {
-                    return Err(Error::Stopped);
-                }
-                Err(TryLockError::WouldBlock) => {}
-            }
-            waiting = true;
-        }
-    };
-    std::collections::BTreeSet::from_iter(resources).into_iter().map(take).collect()
+/// The process for `run: {command: NAME}`, with `jail` made ready for it.
+pub(crate) fn declared(cx: &Context, name: &str, jail: &mut Jail) -> Result<Process, Error> {
+    let (part, command) = cx.setup.project.command(name).ok_or_else(|| undeclared(name))?;
+    let launch = Launch::new(jail.clone(), part, command);
+    let mut process = launch.process(&command.run);
+    // Only its exit code counts here, but a test command may expect somewhere to report.
+    process.env.insert("PAWL_JUNIT".into(), jail.home.join("report.xml").display().to_string());
+    *jail = launch.jail;
+    jail.network |= name.rsplit('/').next() == Some("setup");
+    Ok(process)
 }

@@ -7,10 +7,9 @@ use pawl_code::project::{Folder, Install};
 use pawl_code::runners::{Runner, Tests};
 use pawl_code::{Project, Repo};
 use pawl_graph::{Action, Kind, Program, Workflow, yaml};
-use pawl_sandbox::{Jail, Process};
 
-use super::{CHECKS, Launch, launch};
-use crate::{Context, Error};
+use super::CHECKS;
+use crate::Error;
 
 /// The project's file as it is in the working folder, if there is one.
 pub(super) fn read(root: &Path) -> Result<Option<Project>, Error> {
@@ -96,22 +95,4 @@ pub(super) fn no_runner() -> Error {
 pub(super) fn undeclared(name: &str) -> Error {
     Error::configuration(format!("the project has no command `{name}`"))
         .with_hint(format!("Add it under `commands` in {}", Project::FILE))
-}
-
-/// The process for `run: {command: NAME}`, with `jail` made ready for it.
-pub(crate) fn declared(cx: &Context, name: &str, jail: &mut Jail) -> Result<Process, Error> {
-    let (part, command) = cx.setup.project.command(name).ok_or_else(|| undeclared(name))?;
-    let launch = Launch::new(jail.clone(), part, command);
-    let mut process = launch.process(&command.run);
-    // Only its exit code counts here, but a test command may expect somewhere to report.
-    process.env.insert("PAWL_JUNIT".into(), jail.home.join("report.xml").display().to_string());
-    *jail = launch.jail;
-    jail.network |= name.rsplit('/').next() == Some("setup");
-    Ok(process)
-}
-
-/// Takes the `resources` of the command called `name`.
-pub(crate) fn hold_for(cx: &Context, name: &str) -> Result<Vec<fs::File>, Error> {
-    let (_, command) = cx.setup.project.command(name).ok_or_else(|| undeclared(name))?;
-    launch::hold(cx.steps, &command.resources, &cx.io)
 }

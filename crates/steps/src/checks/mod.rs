@@ -4,11 +4,13 @@
 
 mod baseline;
 mod cache;
+mod clues;
 mod delta;
 mod folder;
 mod inspect;
 mod launch;
 mod load;
+mod resources;
 mod traps;
 mod tree;
 mod trust;
@@ -33,7 +35,9 @@ pub(crate) use delta::Delta;
 pub use folder::{Confinement, Ended, WorkingFolder};
 pub use inspect::{Difference, Inspection, Side, Trial};
 use launch::Launch;
-pub(crate) use load::{declared, hold_for, project};
+pub(crate) use launch::declared;
+pub(crate) use load::project;
+pub(crate) use resources::hold_for;
 pub(crate) use trust::needs_trust;
 pub use trust::{Request, is_projects};
 
@@ -145,7 +149,7 @@ impl<'a> Bench<'a> {
     ) -> Result<Ran, Error> {
         let label = part.label(name);
         let command = part.commands.get(name).ok_or_else(|| load::undeclared(&label))?;
-        let _held = launch::hold(self.steps, &command.resources, self.io)?;
+        let _held = resources::hold(self.steps, &command.resources, self.io)?;
         // Whatever comes of it, the check itself builds what is missing.
         let build = |accepted: &Checkout| {
             if CHECKS.contains(&name) {
