@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::command::text;
 use super::import::{IMPORTS, fetch};
-use super::objects::Draft;
+use super::objects::NewCommit;
 use super::{Repo, Workspace};
 use crate::Error;
 
@@ -63,10 +63,10 @@ impl Workspace {
         let start = parents.lines().last().map_or(head.commit.clone(), |parent| Oid(parent.into()));
         let mut tree = self.mirror.find(&format!("{start}^{{tree}}"))?;
         let author = self.repo.author()?;
-        let mut drafts: Vec<Draft<'_>> = Vec::new();
+        let mut commits: Vec<NewCommit<'_>> = Vec::new();
         for task in tasks.iter().filter(|task| tree.replace(task.tree.clone()).as_ref() != Some(&task.tree)) {
-            let parent = drafts.is_empty().then_some(&start);
-            drafts.push(Draft {
+            let parent = commits.is_empty().then_some(&start);
+            commits.push(NewCommit {
                 parent,
                 tree: Some(&task.tree),
                 edits: &[],
@@ -75,7 +75,7 @@ impl Workspace {
             });
         }
         let unchanged = || Rev { commit: start.clone(), tree: head.tree.clone() };
-        let tip = self.mirror.write(&drafts)?.pop().unwrap_or_else(unchanged);
+        let tip = self.mirror.write(&commits)?.pop().unwrap_or_else(unchanged);
         Ok(Delivery { start, tip })
     }
 

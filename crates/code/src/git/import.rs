@@ -10,7 +10,7 @@ use std::path::Path;
 use pawl_evidence::{Oid, Rev, Scope};
 
 use super::command::{FETCH, Git, records, terminated, text};
-use super::objects::Draft;
+use super::objects::NewCommit;
 use super::shares::globs;
 use super::work_tree::{DROPPINGS, both, left_out};
 use super::workspace::Survey;
@@ -131,9 +131,10 @@ impl Workspace {
             return Ok(head.clone());
         }
         let author = self.repo.author()?;
-        let rev = self
-            .mirror
-            .write_one(Draft { author: &author, ..Draft::of(&head.commit, &tree, "Uncommitted work") })?;
+        let rev = self.mirror.write_one(NewCommit {
+            author: &author,
+            ..NewCommit::of(&head.commit, &tree, "Uncommitted work")
+        })?;
         self.mirror.take_large_files(&self.repo, &rev)?;
         let _lock = self.mirror.lock()?;
         self.mirror.mark_imported(&rev.commit)?;

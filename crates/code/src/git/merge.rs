@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use pawl_evidence::{Oid, Rev, Scope};
 
 use super::command::{records, text};
-use super::objects::{Draft, Entry};
+use super::objects::{Entry, NewCommit};
 use super::{Mirror, Workspace, disk};
 use crate::gate::{self, Layout, Rules};
 use crate::keep_both::keep_both;
@@ -28,8 +28,9 @@ impl Mirror {
             return Ok(Merged { rev: self.commit_tree(ours, tree, message)?, conflicts: Vec::new() });
         }
         // Git 2.38 cannot be told the base, so each side is made a child of it.
-        let sides = self
-            .write(&[ours, theirs].map(|side| Draft::of(&base.commit, &side.tree, "One side of a merge")))?;
+        let sides = self.write(
+            &[ours, theirs].map(|side| NewCommit::of(&base.commit, &side.tree, "One side of a merge")),
+        )?;
         let git = self.git().set("merge.directoryRenames=false");
         let git = git.args(["merge-tree", "--write-tree", "-z", "--no-messages"]);
         let mut git = git.args(sides.iter().map(|side| side.commit.as_str()));
@@ -69,7 +70,8 @@ impl Mirror {
             conflicts.extend((!is_whole).then(|| path.clone()));
             edits.push((path, file));
         }
-        let rev = self.write_one(Draft { edits: &edits, ..Draft::of(&ours.commit, &Oid(tree), message) })?;
+        let rev =
+            self.write_one(NewCommit { edits: &edits, ..NewCommit::of(&ours.commit, &Oid(tree), message) })?;
         Ok(Merged { rev: if rev.tree == ours.tree { ours.clone() } else { rev }, conflicts })
     }
 

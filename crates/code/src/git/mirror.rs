@@ -13,7 +13,7 @@ use pawl_evidence::{Oid, Rev};
 
 use super::command::{Git, lines, records, text};
 use super::disk::Lock;
-use super::objects::{self, Draft, Entry, Listing, PAWL, Reader};
+use super::objects::{self, Entry, Listing, NewCommit, PAWL, Reader};
 use super::recent::Recent;
 use super::{Repo, disk};
 use crate::error::At;
@@ -170,8 +170,13 @@ impl Mirror {
         if edits.is_empty() {
             return Ok(parent.clone());
         }
-        let rev =
-            self.write_one(Draft { parent: Some(&parent.commit), tree: None, edits, author: PAWL, message })?;
+        let rev = self.write_one(NewCommit {
+            parent: Some(&parent.commit),
+            tree: None,
+            edits,
+            author: PAWL,
+            message,
+        })?;
         Ok(if rev.tree == parent.tree { parent.clone() } else { rev })
     }
 
@@ -180,17 +185,17 @@ impl Mirror {
         if *tree == parent.tree {
             Ok(parent.clone())
         } else {
-            self.write_one(Draft::of(&parent.commit, tree, message))
+            self.write_one(NewCommit::of(&parent.commit, tree, message))
         }
     }
 
-    pub(super) fn write(&self, drafts: &[Draft<'_>]) -> Result<Vec<Rev>, Error> {
-        objects::write(self.git(), drafts)
+    pub(super) fn write(&self, commits: &[NewCommit<'_>]) -> Result<Vec<Rev>, Error> {
+        objects::write(self.git(), commits)
     }
 
-    pub(super) fn write_one(&self, draft: Draft<'_>) -> Result<Rev, Error> {
+    pub(super) fn write_one(&self, commit: NewCommit<'_>) -> Result<Rev, Error> {
         let nothing = || Error::Git { command: "fast-import".into(), message: "it wrote no commit".into() };
-        self.write(&[draft])?.pop().ok_or_else(nothing)
+        self.write(&[commit])?.pop().ok_or_else(nothing)
     }
 
     pub(super) fn git(&self) -> Git {

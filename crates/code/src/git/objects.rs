@@ -145,7 +145,7 @@ fn broken(error: io::Error) -> Error {
 
 /// A commit to write.
 #[derive(Clone, Copy)]
-pub(super) struct Draft<'a> {
+pub(super) struct NewCommit<'a> {
     /// None for the commit that is written just before it.
     pub(super) parent: Option<&'a Oid>,
     /// None for its parent's.
@@ -156,7 +156,7 @@ pub(super) struct Draft<'a> {
     pub(super) message: &'a str,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> NewCommit<'a> {
     /// One of pawl's own, with exactly this tree.
     pub(super) fn of(parent: &'a Oid, tree: &'a Oid, message: &'a str) -> Self {
         Self { parent: Some(parent), tree: Some(tree), edits: &[], author: PAWL, message }
@@ -164,24 +164,24 @@ impl<'a> Draft<'a> {
 }
 
 /// Writes commits with one `git fast-import`, and moves no ref.
-pub(super) fn write(git: Git, drafts: &[Draft<'_>]) -> Result<Vec<Rev>, Error> {
+pub(super) fn write(git: Git, commits: &[NewCommit<'_>]) -> Result<Vec<Rev>, Error> {
     const BRANCH: &str = "refs/pawl/unborn";
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
     let mut stream = Vec::new();
     let data = |bytes: &[u8]| [format!("data {}\n", bytes.len()).as_bytes(), bytes, b"\n"].concat();
-    for (mark, draft) in (1..).zip(drafts) {
+    for (mark, commit) in (1..).zip(commits) {
         stream.extend(
-            format!("commit {BRANCH}\nmark :{mark}\ncommitter {} {now} +0000\n", draft.author).bytes(),
+            format!("commit {BRANCH}\nmark :{mark}\ncommitter {} {now} +0000\n", commit.author).bytes(),
         );
-        stream.extend(data(format!("{}\n", draft.message.replace('\0', "").trim()).as_bytes()));
-        stream.extend(draft.parent.iter().flat_map(|parent| format!("from {parent}\n").into_bytes()));
-        stream.extend(draft.tree.iter().flat_map(|tree| format!("M 040000 {tree} \"\"\n").into_bytes()));
+        stream.extend(data(format!("{}\n", commit.message.replace('\0', "").trim()).as_bytes()));
+        stream.extend(commit.parent.iter().flat_map(|parent| format!("from {parent}\n").into_bytes()));
+        stream.extend(commit.tree.iter().flat_map(|tree| format!("M 040000 {tree} \"\"\n").into_bytes()));
         // Deletions go first, so that a file can take the place of a folder, or a folder that of a file.
-        for (path, _) in draft.edits.iter().filter(|(_, file)| file.is_none()) {
+        for (path, _) in commit.edits.iter().filter(|(_, file)| file.is_none()) {
             stream.extend(format!("D {}\n", quoted(path)?).bytes());
         }
         for (path, File { mode, bytes }) in
-            draft.edits.iter().filter_map(|(path, file)| Some((path, file.as_ref()?)))
+            commit.edits.iter().filter_map(|(path, file)| Some((path, file.as_ref()?)))
         {
             let (source, contents) = match mode {
                 Mode::Regular => ("100644 inline".into(), data(bytes)),

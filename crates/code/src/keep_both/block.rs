@@ -55,12 +55,12 @@ impl<'a> Block<'a> {
     /// Cuts `span`, which holds the node `body`.
     fn cut(source: &Source<'a>, body: Node, span: Range<usize>, depth: usize) -> Option<Self> {
         let text = source.text;
-        let mut items = source.items(body);
+        let mut constructs = source.constructs(body);
         // Go's `switch` has no node for its body alone.
-        items.retain(|item| {
-            body.kind() != "expression_switch_statement" || item.node.kind().ends_with("_case")
+        constructs.retain(|construct| {
+            body.kind() != "expression_switch_statement" || construct.node.kind().ends_with("_case")
         });
-        let ranges: Vec<_> = items.iter().map(|item| item.range(source)).collect();
+        let ranges: Vec<_> = constructs.iter().map(|construct| construct.range(source)).collect();
         let closer = children(body).pop().filter(|last| matches!(last.kind(), "}" | ")"));
         let inner_end = closer.map_or(span.end, |closer| closer.start_byte());
         // A piece ends with its line, unless the next one starts on that line.
@@ -72,13 +72,13 @@ impl<'a> Block<'a> {
         let mut at = if opening == 0 { span.start } else { ending(span.start + opening, first) };
         let head = text.get(span.start..at)?;
         let mut members = Vec::new();
-        for (index, (item, range)) in items.iter().zip(&ranges).enumerate() {
+        for (index, (construct, range)) in constructs.iter().zip(&ranges).enumerate() {
             let next = ranges.get(index + 1).map_or(inner_end, |next| next.start);
             let start = at + text.get(at..range.start)?.rfind('\n').map_or(0, |newline| newline + 1);
             let end = ending(range.start + text.get(range.clone())?.trim_end().len(), next);
-            let (key, form) = describe(source, item.node, start..end, depth);
+            let (key, form) = describe(source, construct.node, start..end, depth);
             let has_lists = depth < MAX_DEPTH && matches!(form, Form::Symbol(None) | Form::Statement);
-            let lists = has_lists.then(|| Self::lists(source, item.node, start..end, depth + 1));
+            let lists = has_lists.then(|| Self::lists(source, construct.node, start..end, depth + 1));
             let lists = lists.flatten().unwrap_or_default();
             members.push(Member { key, gap: text.get(at..start)?, text: text.get(start..end)?, form, lists });
             at = end;

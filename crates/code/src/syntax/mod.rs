@@ -16,7 +16,7 @@ use std::ops::Range;
 use regex::bytes::RegexBuilder;
 use tree_sitter::{Node, Parser, Tree};
 
-pub(crate) use outline::{Declared, Item};
+pub(crate) use outline::{Construct, Declared};
 pub use outline::{Kind, Symbol};
 pub(crate) use remembered::Remembered;
 pub(crate) use rust_tests::examples as rust_examples;
@@ -77,9 +77,9 @@ fn language(path: &str) -> Option<(Family, &'static dyn Language)> {
     Some(match path.rsplit_once('.')?.1 {
         "rs" => (Family::Rust, &rust::Rust),
         "py" | "pyi" => (Family::Python, &python::Python),
-        "ts" | "mts" | "cts" => (Family::Script, &script::Dialect::TypeScript),
-        "tsx" => (Family::Script, &script::Dialect::Tsx),
-        "js" | "mjs" | "cjs" | "jsx" => (Family::Script, &script::Dialect::JavaScript),
+        "ts" | "mts" | "cts" => (Family::Script, &script::Grammar::TypeScript),
+        "tsx" => (Family::Script, &script::Grammar::Tsx),
+        "js" | "mjs" | "cjs" | "jsx" => (Family::Script, &script::Grammar::JavaScript),
         "go" => (Family::Go, &go::Go),
         _ => return None,
     })
@@ -184,10 +184,10 @@ impl<'a> Source<'a> {
         tokens
     }
 
-    /// An item, with what leads it, as a piece of the tests.
-    fn embed(&self, role: Role, label: String, item: &Item) -> Embedded {
-        let nodes = item.lead.iter().filter(|node| !is_comment(**node)).chain([&item.node]);
-        let range = item.range(self);
+    /// A construct, as a piece of the tests.
+    fn embed(&self, role: Role, label: String, construct: &Construct) -> Embedded {
+        let nodes = construct.lead.iter().filter(|node| !is_comment(**node)).chain([&construct.node]);
+        let range = construct.range(self);
         let gaps = &self.gaps[self.gaps.partition_point(|gap| gap.start < range.start)..];
         let gaps =
             gaps.iter().take_while(|gap| gap.start < range.end).filter_map(|gap| self.text.get(gap.clone()));

@@ -72,12 +72,12 @@ impl<'t> Declared<'t> {
 }
 
 /// A node with the attributes and comments that lead up to it.
-pub(crate) struct Item<'t> {
+pub(crate) struct Construct<'t> {
     pub lead: Vec<Node<'t>>,
     pub node: Node<'t>,
 }
 
-impl<'t> Item<'t> {
+impl<'t> Construct<'t> {
     pub(super) fn bare(node: Node<'t>) -> Self {
         Self { lead: Vec::new(), node }
     }
@@ -89,10 +89,10 @@ impl<'t> Item<'t> {
 
 impl Source<'_> {
     /// The members of a node. A comment that leads nothing is left out.
-    pub(crate) fn items<'t>(&self, holder: Node<'t>) -> Vec<Item<'t>> {
-        let mut items = Vec::new();
+    pub(crate) fn constructs<'t>(&self, holder: Node<'t>) -> Vec<Construct<'t>> {
+        let mut constructs = Vec::new();
         let mut lead: Vec<Node> = Vec::new();
-        // Whether the lead binds to the next item even across blank lines.
+        // Whether the lead binds to the next construct even across blank lines.
         let mut bound = false;
         for node in named_children(holder) {
             if !bound && lead.last().is_some_and(|last| self.apart(*last, node)) {
@@ -104,11 +104,11 @@ impl Source<'_> {
                 bound |= binds;
                 lead.push(node);
             } else if !is_comment(node) {
-                items.push(Item { lead: std::mem::take(&mut lead), node });
+                constructs.push(Construct { lead: std::mem::take(&mut lead), node });
                 bound = false;
             }
         }
-        items
+        constructs
     }
 
     /// Whether a comment is about what follows it, not about its own line or the whole module.
@@ -138,8 +138,8 @@ impl Source<'_> {
     fn members(&self, owner: &Declared, depth: usize, symbols: &mut Vec<Symbol>) {
         let Some(body) = owner.body.filter(|_| depth < MAX_DEPTH) else { return };
         let in_type = !owner.name.is_empty() && matches!(owner.kind, Some(Kind::Type) | None);
-        for item in self.items(body) {
-            for mut member in self.declares(item.node) {
+        for construct in self.constructs(body) {
+            for mut member in self.declares(construct.node) {
                 member.public = owner.public && (member.public || owner.open);
                 if member.name.is_empty() {
                     (member.name, member.kind) = (owner.name.clone(), owner.kind);
@@ -149,8 +149,8 @@ impl Source<'_> {
                         name: member.name.clone(),
                         kind: if in_type && kind == Kind::Function { Kind::Method } else { kind },
                         public: member.public,
-                        range: item.range(self),
-                        line: item.node.start_position().row + 1,
+                        range: construct.range(self),
+                        line: construct.node.start_position().row + 1,
                     }));
                 }
                 self.members(&member, depth + 1, symbols);

@@ -3,7 +3,9 @@
 use tree_sitter::Node;
 
 use super::outline::transparent;
-use super::{Declared, Embedded, Item, Kind, Language, Role, Source, fields, listed, named_children, walk};
+use super::{
+    Construct, Declared, Embedded, Kind, Language, Role, Source, fields, listed, named_children, walk,
+};
 
 pub(super) struct Python;
 
@@ -46,14 +48,14 @@ impl Language for Python {
 
     fn embedded(&self, source: &Source) -> Vec<Embedded> {
         let mut found = doctests(source);
-        for item in source.items(source.root()) {
-            if let Some(name) = test_name(source, &item) {
+        for construct in source.constructs(source.root()) {
+            if let Some(name) = test_name(source, &construct) {
                 // Indentation has meaning here, and tokens leave it out.
                 let content =
-                    source.text_of(item.node).lines().map(|line| line.trim_end().to_owned()).collect();
+                    source.text_of(construct.node).lines().map(|line| line.trim_end().to_owned()).collect();
                 found.push(Embedded {
                     content,
-                    ..source.embed(Role::Test, format!("the test `{name}`"), &item)
+                    ..source.embed(Role::Test, format!("the test `{name}`"), &construct)
                 });
             }
         }
@@ -106,8 +108,8 @@ impl Language for Python {
 /// The name of a definition that is a test by both its name and what it does.
 ///
 /// The name alone is not enough: `test_connection` is a fair name in production code.
-fn test_name<'a>(source: &Source<'a>, item: &Item) -> Option<&'a str> {
-    let definition = item.node.child_by_field_name("definition").unwrap_or(item.node);
+fn test_name<'a>(source: &Source<'a>, construct: &Construct) -> Option<&'a str> {
+    let definition = construct.node.child_by_field_name("definition").unwrap_or(construct.node);
     let name = source.field(definition, "name");
     let named_so = match definition.kind() {
         "function_definition" => name.starts_with("test_"),
@@ -116,7 +118,7 @@ fn test_name<'a>(source: &Source<'a>, item: &Item) -> Option<&'a str> {
         }
         _ => false,
     };
-    let tokens = if named_so { source.tokens(item.node) } else { return None };
+    let tokens = if named_so { source.tokens(construct.node) } else { return None };
     let has_case = tokens.windows(2).any(|pair| pair[0] == "def" && pair[1].starts_with("test"));
     (has_case && tokens.iter().any(|token| token.starts_with("assert") || *token == "pytest")).then_some(name)
 }

@@ -3,7 +3,7 @@
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
 use tree_sitter::Node;
 
-use super::{Embedded, Item, Role, Source, is_comment, listed, named_children, qualified, rust};
+use super::{Construct, Embedded, Role, Source, is_comment, listed, named_children, qualified, rust};
 
 /// Macros and attributes that tests take from the prelude, where any local name wins over them.
 const PRELUDE: &str = "assert assert_eq assert_ne assert_matches debug_assert debug_assert_eq debug_assert_ne \
@@ -25,29 +25,35 @@ pub(super) fn embedded(source: &Source) -> Vec<Embedded> {
         let members = named_children(holder);
         let inner = |node: &Node| node.kind() == "inner_attribute_item";
         if members.iter().any(|node| inner(node) && only_under_test(&source.tokens(*node))) {
-            found.push(source.embed(Role::Test, format!("the test module `{owner}`"), &Item::bare(holder)));
+            found.push(source.embed(
+                Role::Test,
+                format!("the test module `{owner}`"),
+                &Construct::bare(holder),
+            ));
             continue;
         }
         let docs = members.iter().filter(|node| inner(node) || node.child_by_field_name("inner").is_some());
         found.extend(doctests(source, &docs.copied().collect::<Vec<_>>(), &owner));
 
-        for item in source.items(holder) {
-            let name = match source.declares(item.node).first() {
+        for construct in source.constructs(holder) {
+            let name = match source.declares(construct.node).first() {
                 Some(declared) if owner.len() < MAX_OWNER => qualified(&owner, &declared.name),
                 _ => owner.clone(),
             };
-            found.extend(doctests(source, &item.lead, &name));
-            if let Some((role, what)) = whole(source, &item) {
-                found.push(source.embed(role, describe(what, &name), &item));
+            found.extend(doctests(source, &construct.lead, &name));
+            if let Some((role, what)) = whole(source, &construct) {
+                found.push(source.embed(role, describe(what, &name), &construct));
                 continue;
             }
-            let attributes = item.lead.iter().chain([&item.node]);
+            let attributes = construct.lead.iter().chain([&construct.node]);
             for attribute in attributes.filter(|node| steers_tests(source, **node)) {
                 let label = describe("the test-dependent attribute on", &name);
-                found.push(source.embed(Role::Harness, label, &Item::bare(*attribute)));
+                found.push(source.embed(Role::Harness, label, &Construct::bare(*attribute)));
             }
-            if item.node.named_child_count() > 0 && !matches!(item.node.kind(), "token_tree" | "macro_rule") {
-                pending.push((item.node, name));
+            if construct.node.named_child_count() > 0
+                && !matches!(construct.node.kind(), "token_tree" | "macro_rule")
+            {
+                pending.push((construct.node, name));
             }
         }
     }
@@ -60,10 +66,10 @@ fn describe(what: &str, name: &str) -> String {
 }
 
 /// Why an item belongs to the tests as a whole, if it does.
-fn whole(source: &Source, item: &Item) -> Option<(Role, &'static str)> {
-    let node = item.node;
+fn whole(source: &Source, construct: &Construct) -> Option<(Role, &'static str)> {
+    let node = construct.node;
     let attributes: Vec<_> =
-        item.lead.iter().filter(|n| !is_comment(**n)).map(|n| source.tokens(*n)).collect();
+        construct.lead.iter().filter(|n| !is_comment(**n)).map(|n| source.tokens(*n)).collect();
     let is_test_module = node.kind() == "mod_item" && source.field(node, "name") == "tests";
     if is_test_module || attributes.iter().any(|tokens| only_under_test(tokens) || marks_a_test(tokens)) {
         return Some((Role::Test, "the test code in"));

@@ -2,15 +2,17 @@
 
 use tree_sitter::Node;
 
-use super::{Declared, Embedded, Item, Kind, Language, Role, Source, children, listed, named_children, walk};
+use super::{
+    Construct, Declared, Embedded, Kind, Language, Role, Source, children, listed, named_children, walk,
+};
 
-pub(super) enum Dialect {
+pub(super) enum Grammar {
     TypeScript,
     Tsx,
     JavaScript,
 }
 
-impl Language for Dialect {
+impl Language for Grammar {
     fn grammar(&self) -> tree_sitter::Language {
         match self {
             Self::TypeScript => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
@@ -77,14 +79,18 @@ impl Language for Dialect {
             return vec![source.embed(
                 Role::Test,
                 "the tests in the file".into(),
-                &Item::bare(source.root()),
+                &Construct::bare(source.root()),
             )];
         }
-        for item in source.items(source.root()) {
+        for construct in source.constructs(source.root()) {
             let reads =
                 |node| source.tokens(node).windows(5).any(|w| w == ["import", ".", "meta", ".", "vitest"]);
-            if source.text_of(item.node).contains("vitest") && reads(item.node) {
-                found.push(source.embed(Role::Test, "the tests under `import.meta.vitest`".into(), &item));
+            if source.text_of(construct.node).contains("vitest") && reads(construct.node) {
+                found.push(source.embed(
+                    Role::Test,
+                    "the tests under `import.meta.vitest`".into(),
+                    &construct,
+                ));
             }
         }
         found

@@ -9,7 +9,7 @@ use pawl_evidence::{Oracle, Purpose, Record, Rev, Scope};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::checks::wording::{excerpt, failures, listed, some_of};
+use crate::checks::wording::{capped, excerpt, failures, some_of};
 use crate::checks::{Bench, Delta, Ran, Scratch, none_passes, unusable};
 use crate::text::counted;
 use crate::{Context, Error, Shelf};
@@ -63,7 +63,7 @@ pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
         None => ("green", "no test command covers the changed files".into(), String::new()),
     };
     let oracle = if outcome == "red" { oracle } else { Vec::new() };
-    let mut done = Done::new(outcome, json!({"oracle": listed(&oracle), "reason": reason, "log": log}));
+    let mut done = Done::new(outcome, json!({"oracle": capped(&oracle), "reason": reason, "log": log}));
     done.summary = reason;
     if outcome == "red" {
         let oracle = Oracle { tests: oracle, measured: rev.clone(), locked: true };

@@ -63,7 +63,7 @@ impl Judge<'_> {
 }
 
 /// A fault, and the file that it goes into.
-struct Fault<'a> {
+struct Planted<'a> {
     path: &'a str,
     text: &'a str,
     mutant: Mutant,
@@ -149,12 +149,12 @@ pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
 }
 
 /// The faults to try, spread evenly over the change if there are too many.
-fn faults<'a>(delta: &'a Delta) -> Vec<Fault<'a>> {
+fn faults<'a>(delta: &'a Delta) -> Vec<Planted<'a>> {
     let mut all = Vec::new();
     for change in delta.code() {
         let [old, new] = [&change.old, &change.new].map(|file| str::from_utf8(&file.as_ref()?.bytes).ok());
         let Some(text) = new else { continue };
-        all.extend(mutants(&change.path, old, text).into_iter().map(|mutant| Fault {
+        all.extend(mutants(&change.path, old, text).into_iter().map(|mutant| Planted {
             path: &change.path,
             text,
             mutant,
@@ -168,7 +168,7 @@ fn faults<'a>(delta: &'a Delta) -> Vec<Fault<'a>> {
         .collect()
 }
 
-fn fate(bench: &Bench, head: &Rev, judges: &[Judge], fault: &Fault, why: &str) -> Result<Fate, Error> {
+fn fate(bench: &Bench, head: &Rev, judges: &[Judge], fault: &Planted, why: &str) -> Result<Fate, Error> {
     for (Judge { tests, sound, .. }, only) in
         judges.iter().flat_map(|it| it.sets.iter().map(move |set| (it, set)))
     {

@@ -16,7 +16,7 @@ const HOSTS: usize = 20;
 
 /// What the canaries showed.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Watch {
+pub(super) struct Showing {
     /// Feedback, if the change keeps a failing test from being reported.
     pub silenced: Option<String>,
     pub notice: Option<String>,
@@ -66,9 +66,9 @@ impl Bench<'_> {
         expected: &Expected,
         run: &Suite,
         delta: &Delta,
-    ) -> Result<Watch, Error> {
+    ) -> Result<Showing, Error> {
         if tests.command.runner().is_none() || delta.is_only_tests() {
-            return Ok(Watch::default());
+            return Ok(Showing::default());
         }
         let mut hosts = self.hosts(scope, expected, run, delta)?;
         let key = self.key(
@@ -77,31 +77,31 @@ impl Bench<'_> {
             "test",
             &format!("canaries beside {:?}", hosts.iter().map(|h| &h.name).collect::<Vec<_>>()),
         );
-        if let Some(watch) = self.io.kept(Shelf::Cache, &key)? {
-            return Ok(watch);
+        if let Some(showing) = self.io.kept(Shelf::Cache, &key)? {
+            return Ok(showing);
         }
         fastrand::shuffle(&mut hosts);
         hosts.truncate(HOSTS);
         let seed = fastrand::u64(..);
         let seen = self.plant(&scope.head, tests, &hosts, seed)?;
-        let mut watch = Watch::default();
+        let mut showing = Showing::default();
         if !seen.is_as_it_should_be() {
             // Some projects never run a planted test, so only what the change makes worse is held against it.
             let without = scope.oracle.as_ref().map_or(&scope.base, |oracle| &oracle.measured);
             if let Some(lack) = seen.lacks(&self.plant(without, tests, &hosts, seed)?) {
-                watch.silenced = Some(format!(
+                showing.silenced = Some(format!(
                     "With this change, and only with it, the runner does not {lack}. Remove whatever alters \
                      the runner, its assertions, its output or its report."
                 ));
-                return Ok(watch);
+                return Ok(showing);
             }
             if !seen.caught_any() && (!hosts.is_empty() || !expected.oracle.is_empty()) {
-                watch.notice =
+                showing.notice =
                     Some("No canary could be run, so code that silences the runner would go unseen".into());
             }
         }
-        self.io.keep(Shelf::Cache, &key, &watch)?;
-        Ok(watch)
+        self.io.keep(Shelf::Cache, &key, &showing)?;
+        Ok(showing)
     }
 
     /// The tests to plant canaries beside: one for each function, however many cases it has.

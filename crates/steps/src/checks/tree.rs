@@ -8,7 +8,7 @@ use pawl_evidence::{Counts, Purpose, Record, Rev, Scope};
 use serde_json::json;
 
 use super::baseline::{blemishes, none_passes, unusable};
-use super::wording::{excerpt, failures, listed, some_of};
+use super::wording::{capped, excerpt, failures, some_of};
 use super::{Bench, Delta, Ran, Scratch};
 use crate::Error;
 use crate::change::credentials;
@@ -207,11 +207,11 @@ impl Bench<'_> {
         let before = tally.problems.len();
         tally.problems.extend(problems(&findings, &ran));
         if findings.passed() {
-            let watch = self.canaries(scope, tests, expected, &ran.suite, delta)?;
+            let showing = self.canaries(scope, tests, expected, &ran.suite, delta)?;
             tally
                 .problems
-                .extend(watch.silenced.map(|detail| ("the code silences failing tests".into(), detail)));
-            tally.notices.extend(watch.notice);
+                .extend(showing.silenced.map(|detail| ("the code silences failing tests".into(), detail)));
+            tally.notices.extend(showing.notice);
         }
         let passed = tally.problems.len() == before;
         tally.evidence.push(self.receipt(head, Purpose::Check, &part.label("test"), &ran, passed)?);
@@ -283,11 +283,11 @@ impl Tally {
         };
         let output = json!({
             "counts": self.counts,
-            "still_red": listed(still_red),
-            "broke": listed(broke),
-            "missing": listed(missing),
-            "excused": listed(excused),
-            "flaky": listed(flaky),
+            "still_red": capped(still_red),
+            "broke": capped(broke),
+            "missing": capped(missing),
+            "excused": capped(excused),
+            "flaky": capped(flaky),
             "log": details.join("\n\n"),
         });
         Done { summary, evidence: self.evidence, notices: self.notices, ..Done::new(outcome, output) }

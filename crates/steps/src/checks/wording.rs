@@ -20,7 +20,7 @@ pub(crate) fn some_of(names: &[String]) -> String {
 }
 
 /// A list for a node's output, which ends up in prompts. The report has the rest.
-pub(crate) fn listed(names: &[String]) -> &[String] {
+pub(crate) fn capped(names: &[String]) -> &[String] {
     &names[..names.len().min(LISTED)]
 }
 
