@@ -156,11 +156,6 @@ impl Checkout<'_> {
         &self.jail.work
     }
 
-    /// The commit that was checked out, or the last snapshot.
-    pub fn rev(&self) -> &Rev {
-        &self.rev
-    }
-
     /// A jail that can write this checkout, a scratch home and its caches, and has no network.
     pub fn jail(&self) -> Jail {
         self.jail.clone()
@@ -173,7 +168,7 @@ impl Checkout<'_> {
         Ok(())
     }
 
-    /// Commits the files as they now are. If none changed, this is [`Checkout::rev`] as it was.
+    /// Commits the files as they now are. If none changed, this is the commit that it already held.
     ///
     /// Ignored files and shares are left out. What a commit cannot hold is [`Error::Unrecordable`].
     pub fn snapshot(&mut self, message: &str) -> Result<Rev, Error> {
