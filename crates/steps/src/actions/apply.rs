@@ -5,7 +5,7 @@
 
 use pawl_code::{Delivery, Forward, PullRequest, Task, Workspace};
 use pawl_core::Done;
-use pawl_evidence::{Record, Scope, Writer, admit, passing_receipts};
+use pawl_evidence::{Approval, Oid, Record, Scope, Writer, admit, passing_receipts};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -43,8 +43,7 @@ struct Intent {
 pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
     let (with, scope, workspace): (With, _, _) = (cx.with()?, cx.scope()?, cx.workspace()?);
     let (run, repo) = (&cx.attempt.values.run, &workspace.repo);
-    let approval = admit(&scope.head.tree, &cx.attempt.evidence)
-        .map_err(|why| Error::policy(format!("nothing can be applied: {why}")))?;
+    let approval = admitted(cx, &scope.head.tree)?;
     let message = describe(cx, with.message);
     let named = with.branch.filter(|name| !name.is_empty());
     let wanted =
@@ -105,6 +104,22 @@ pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
         return Ok(done("applied", branch, Some(url.clone()), format!("branch {branch}, {url}{unpushed}")));
     }
     Ok(done("applied", branch, None, format!("branch {branch}")))
+}
+
+/// The approval of `tree`, if its evidence holds and the logs that its receipts name are still what they were.
+fn admitted<'a>(cx: &Context<'a>, tree: &Oid) -> Result<&'a Approval, Error> {
+    let refuse = |why: String| Error::policy(format!("nothing can be applied: {why}"));
+    let approval = admit(tree, &cx.attempt.evidence).map_err(|why| refuse(why.to_string()))?;
+    for receipt in passing_receipts(tree, &cx.attempt.evidence).unwrap_or_default() {
+        if cx.io.blob(&receipt.log)?.is_none() {
+            return Err(refuse(format!(
+                "the log of `{}` is gone, or no longer matches its receipt",
+                receipt.name
+            ))
+            .with_hint("Restore the store from a backup, or start the run again".to_owned()));
+        }
+    }
+    Ok(approval)
 }
 
 /// Puts into the user's repository all that must be there before a ref names the delivery.
@@ -188,7 +203,7 @@ fn account(cx: &Context, scope: &Scope, message: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use pawl_evidence::{Landed, Oid, Rev};
+    use pawl_evidence::{Landed, Rev};
 
     use super::*;
 

@@ -1,6 +1,7 @@
 //! Steps as core drives them: real git and a real sandbox, with scripted answers and a host in memory.
 
 mod answers;
+mod applying;
 mod carrying;
 mod commands;
 mod reviews;
