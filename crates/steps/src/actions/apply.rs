@@ -3,6 +3,8 @@
 //! The commits and the branch's name are recorded before anything of the user's changes. An attempt
 //! that follows a crash or a `retry` carries out the same record, and finds what is already done.
 
+use std::collections::BTreeSet;
+
 use pawl_code::{Delivery, Forward, PullRequest, Task, Workspace};
 use pawl_core::Done;
 use pawl_evidence::{Approval, Oid, Record, Scope, Writer, admit, passing_receipts};
@@ -197,7 +199,8 @@ fn account(cx: &Context, scope: &Scope, message: &str) -> String {
         Record::Approval(approval) => Some(format!("- Answer from {}: {}", approval.who, approval.answer)),
         Record::Receipt(_) => None,
     }));
-    lines.extend(cx.attempt.notices.iter().map(|notice| format!("- Note: {}", notice.text)));
+    let notices = BTreeSet::from_iter(cx.attempt.notices.iter().map(|notice| &notice.text));
+    lines.extend(notices.iter().map(|notice| format!("- Note: {notice}")));
     cx.io.secrets().redact(&lines.join("\n")).into_owned()
 }
 

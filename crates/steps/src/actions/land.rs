@@ -70,7 +70,7 @@ pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
         scope.writers.iter().filter(|writer| !parent.writers.contains(writer)).cloned().collect::<Vec<_>>(),
     );
     let done = result("landed", &[], "", checked.summary);
-    Ok(Done { parent: Some(parent), evidence: checked.evidence, ..done })
+    Ok(Done { parent: Some(parent), evidence: checked.evidence, notices: checked.notices, ..done })
 }
 
 /// An item on a new base. Its tests were never seen to fail there, so its oracle is void.

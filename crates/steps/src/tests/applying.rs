@@ -1,4 +1,4 @@
-//! What `apply` asks of the evidence.
+//! What `land` and `apply` make of the evidence.
 
 use super::*;
 
@@ -16,4 +16,22 @@ fn nothing_is_applied_once_a_receipts_log_is_lost() {
         lab.drive(),
         "apply fault (policy): nothing can be applied: the log of `lint` is gone, or no longer matches its receipt"
     );
+}
+
+#[test]
+fn what_the_check_of_a_landing_noticed_is_passed_on() {
+    let nodes = "
+  items: {each: '[1]', use: item, next: end.accepted}
+---
+name: item
+start: write
+nodes:
+  write: {run: [touch, new.txt], writes: code, next: land}
+  land: {do: land, next: {landed: end.accepted, conflict: end.rejected, failed: end.rejected}}";
+    let mut lab = Lab::new(&[(".pawl/config.yaml", "commands: {lint: exit 1}")], nodes, "{}");
+    let story = lab.drive();
+    let Some((_, Report { verdict: Verdict::Done(landed), .. })) = lab.reports.last() else {
+        panic!("{story}")
+    };
+    assert_eq!(landed.notices, ["`lint` fails, as it did before any change"], "{story}");
 }
