@@ -15,6 +15,22 @@ use crate::text::counted;
 use crate::{Context, Error, Shelf};
 
 const SUBJECT_WIDTH: usize = 72;
+/// A subject that says a whole thing reads better than a cut one, at these lengths.
+const WHOLE_SUBJECT: std::ops::RangeInclusive<usize> = 20..=90;
+/// What starts a clause that a subject can do without.
+const CLAUSES: &[&str] = &[
+    "; ",
+    ": ",
+    " - ",
+    " (",
+    ", and ",
+    ", so ",
+    ", which ",
+    " but ",
+    " because ",
+    " instead of ",
+    " so that ",
+];
 const BRANCH_WORDS: usize = 5;
 const FILLERS: &[&str] =
     &["a", "an", "and", "for", "in", "is", "it", "of", "on", "that", "the", "to", "with"];
@@ -165,11 +181,26 @@ fn tasks(scope: &Scope, message: &str, run: &str) -> Vec<Task> {
     items.chain([Task { tree: scope.head.tree.clone(), message: rest }]).collect()
 }
 
-/// The first line, cut at a word if it is too long for a subject.
+/// The first line. Of a long one: its first sentence, else its first clauses, and only then its first words.
 fn subject(message: &str) -> String {
     let line = message.lines().next().unwrap_or_default().trim();
     if line.chars().count() <= SUBJECT_WIDTH {
         return line.into();
+    }
+    let fits = |text: &&str| WHOLE_SUBJECT.contains(&text.chars().count());
+    let is_closed = |text: &&str| {
+        let count = |marks: &[char]| text.matches(marks).count();
+        count(&['(', '[', '{']) == count(&[')', ']', '}']) && count(&['`']) % 2 == 0 && count(&['"']) % 2 == 0
+    };
+    let before = |mark: &'static str| {
+        let starts = line.match_indices(mark).map(|(at, _)| &line[..at]).take(SUBJECT_WIDTH);
+        starts.filter(fits).filter(is_closed)
+    };
+    let sentence = before(". ").find(|text| !text.ends_with("e.g") && !text.ends_with("i.e"));
+    let clauses = CLAUSES.iter().flat_map(|mark| before(mark)).map(|text| text.trim_end_matches(','));
+    let nearest = clauses.min_by_key(|text| text.chars().count().abs_diff(SUBJECT_WIDTH));
+    if let Some(whole) = sentence.or(Some(line.trim_end_matches('.')).filter(fits)).or(nearest) {
+        return whole.into();
     }
     let start: String = line.chars().take(SUBJECT_WIDTH - 3).collect();
     format!("{}...", start.rsplit_once(' ').map_or(&*start, |(words, _)| words))
@@ -221,6 +252,15 @@ mod tests {
     }
 
     #[test]
+    fn a_long_subject_ends_where_a_sentence_or_a_clause_does() {
+        let (start, more) = ("truncate(\"a. b; c\", 3) drops the last word", "although there is room for it");
+        for rest in [". It does so", " instead of keeping it", ", but only in ASCII"] {
+            assert_eq!(subject(&format!("{start}{rest} {more} {more}")), start);
+        }
+        assert_eq!(subject(&format!("{start} {more}, too.")), format!("{start} {more}, too"));
+    }
+
+    #[test]
     fn each_task_is_a_commit_that_names_its_writers() {
         let rev = |id: &str| Rev { commit: Oid(id.into()), tree: Oid(id.into()) };
         let writers = ["tasks[a]/implement", "tasks[ab]/implement", "repair"];
@@ -232,7 +272,7 @@ mod tests {
             landed: vec![landed],
             ..Scope::at(rev("0"))
         };
-        let long = "word ".repeat(15) + "end";
+        let long = "word ".repeat(20) + "end";
         let messages: Vec<String> = tasks(&scope, &long, "r1").into_iter().map(|task| task.message).collect();
         assert_eq!(messages[0], "Add a\n\nand say why\n\nPawl-Run: r1\nPawl-Node: tasks[a]/implement");
         let subject = "word ".repeat(12) + "word...";
