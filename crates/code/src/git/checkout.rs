@@ -12,7 +12,7 @@ use super::salvage::Note;
 use super::setup::PYTHONS;
 use super::shares::{Depth, Placing, Share};
 use super::work_tree::both;
-use super::{Workspace, caches, python};
+use super::{Workspace, caches, corepack, python};
 use crate::Error;
 use crate::error::At;
 
@@ -131,6 +131,7 @@ impl Workspace {
         }
         let locks = [Some(slot.tree()), prepared.as_ref().map(|prepared| prepared.slot.tree())];
         caches::provide(&slot.cache(), &listing, locks.iter().flatten(), &downloads, &mut jail)?;
+        corepack::provide(&listing, prepared.as_ref().map(|it| it.slot.home()).as_deref(), &mut jail)?;
         // Left to itself, uv would rebuild the project into the shared environment.
         jail.env.insert("UV_NO_SYNC".into(), "1".into());
 

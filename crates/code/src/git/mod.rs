@@ -6,6 +6,7 @@
 mod caches;
 mod checkout;
 mod command;
+mod corepack;
 mod deliver;
 mod disk;
 mod history;
@@ -20,6 +21,7 @@ mod pool;
 mod prune;
 mod python;
 mod recent;
+mod registries;
 mod remote;
 mod repo;
 mod salvage;

@@ -75,7 +75,7 @@ impl Repo {
 impl Workspace {
     /// Why checkouts of `rev` could not be made from its commits alone, and what would help.
     pub fn local_need(&self, rev: &Rev) -> Result<Option<String>, Error> {
-        let installs = self.project.parts().any(|part| part.commands.get("setup").is_some());
+        let installs = self.project.parts().any(|part| part.installs());
         let has_large_files = !disk::names(&self.repo.large_files()?.join("objects")).is_empty();
         Ok(match self.survey(false)?.shares.first() {
             _ if self.mirror.listing(&rev.tree)?.submodules().next().is_some() => {

@@ -16,7 +16,7 @@ use super::pool::{Purpose, Slot};
 use super::python::Sources;
 use super::shares::{self, Depth, Placing, Share};
 use super::workspace::Survey;
-use super::{Watch, Workspace, caches};
+use super::{Watch, Workspace, caches, corepack, registries};
 use crate::project::{Command, Part};
 use crate::tree::text_of;
 use crate::{Error, Mode};
@@ -24,11 +24,14 @@ use crate::{Error, Mode};
 /// The files that say what a project depends on.
 const MANIFESTS: &str = "**/{Cargo.toml,Cargo.lock,go.mod,go.sum,go.work,package.json,package-lock.json,\
     npm-shrinkwrap.json,pnpm-lock.yaml,pnpm-workspace.yaml,yarn.lock,bun.lock,bun.lockb,\
-    bunfig.toml,.npmrc,.yarnrc,.yarnrc.yml,.pnpmfile.cjs,patches/*.patch,.python-version,uv.toml,poetry.toml,pyproject.toml,\
+    bunfig.toml,.npmrc,.yarnrc,.yarnrc.yml,.pnpmfile.cjs,patches/*.patch,.nvmrc,.node-version,.tool-versions,mise.toml,\
+    .python-version,uv.toml,poetry.toml,pyproject.toml,\
     setup.py,setup.cfg,uv.lock,poetry.lock,pdm.lock,Pipfile,Pipfile.lock,*requirements*.txt,requirements/*,\
     Gemfile,Gemfile.lock,composer.json,composer.lock,pom.xml,*.gradle,*.gradle.kts,*.csproj,mix.exs,mix.lock}";
 const CARGO_SETTINGS: &str =
     "**/{.cargo,.cargo/config,.cargo/config.toml,rust-toolchain,rust-toolchain.toml}";
+/// What a `setup` installs may be built for one version of these.
+const INTERPRETERS: [&str; 6] = ["python3", "python", "node", "bun", "ruby", "php"];
 /// Where in the downloads uv puts the interpreters that it installs.
 pub(super) const PYTHONS: &str = "python";
 /// Lists the shares of a `setup` that succeeded.
@@ -71,7 +74,7 @@ impl Workspace {
             return Ok(None);
         }
         // A default `setup` only downloads, and has no use for an environment.
-        let installs = commands.iter().any(|(part, _)| part.commands.get("setup").is_some());
+        let installs = commands.iter().any(|(part, _)| part.installs());
         let shares: Vec<&Share> =
             survey.shares.iter().filter(|share| installs || !share.is_environment()).collect();
         let (all, key) = (self.folder.join("setup"), self.key(&commands, listing, &shares));
@@ -111,6 +114,8 @@ impl Workspace {
         let (downloads, stock) =
             if is_accepted { (self.downloads(), None) } else { (slot.cache(), Some(self.downloads())) };
         caches::provide(&downloads, listing, [slot.tree()].iter(), stock.as_slice(), &mut jail)?;
+        corepack::provide(listing, None, &mut jail)?;
+        registries::provide(&jail.home)?;
         for (name, folder) in
             [("XDG_CACHE_HOME", ""), ("npm_config_cache", "npm"), ("UV_PYTHON_INSTALL_DIR", PYTHONS)]
         {
@@ -188,11 +193,26 @@ impl Workspace {
             manifests.is_match(path) || scripts.iter().any(|script| script == Path::new(path))
         });
         let inputs: Vec<_> = inputs.map(|(path, entry)| (path, &entry.oid)).collect();
+        let interpreters = commands.iter().any(|(part, _)| part.installs()).then(interpreters);
         let commands: Vec<_> = commands.iter().map(|(part, command)| (part.root, command)).collect();
         let shares: Vec<_> = shares.iter().map(|share| (&share.path, contents(share))).collect();
-        let facts = serde_json::json!([self.backend, commands, inputs, shares]);
+        let facts = serde_json::json!([self.backend, commands, inputs, shares, interpreters]);
         Digest::of(facts.to_string()).as_str()[..16].to_owned()
     }
+}
+
+/// A text that changes when an interpreter on the `PATH` does.
+fn interpreters() -> String {
+    let mut text = String::new();
+    for program in INTERPRETERS.iter().flat_map(which::which) {
+        let (Ok(real), Ok(file)) = (program.canonicalize(), program.metadata()) else { continue };
+        // A version manager's stand-in stays the same, so only all that is installed can tell.
+        if program.parent().is_some_and(|folder| folder.ends_with("shims")) {
+            return pawl_sandbox::installed(&[]);
+        }
+        text += &format!("{} {} {:?}\n", real.display(), file.len(), file.modified().ok());
+    }
+    text
 }
 
 /// What tells one state of a share from another: the packages in an environment, or a lock file's digest.

@@ -181,6 +181,11 @@ impl Part<'_> {
         Vec::from_iter(export.into_iter().chain(enter).chain([command.to_string()])).join(" && ")
     }
 
+    /// Whether it declares a `setup`. The default ones only download.
+    pub(crate) fn installs(&self) -> bool {
+        self.commands.get("setup").is_some()
+    }
+
     /// Its `setup` command. Rust and Go have a default, since other commands have no network.
     pub fn setup(&self) -> Option<Command> {
         let runner = self.commands.get("test").and_then(Command::runner);

@@ -1,6 +1,7 @@
 //! `pawl init`, `doctor` and `trust`.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
@@ -174,4 +175,59 @@ output: {by: nodes.before.output.stdout + nodes.after.output.stdout}";
     world.write("node_modules/by", "user\n");
     world.write("package.json", "{}\r\n");
     assert_eq!(installed_by(), "user\nfresh\n");
+}
+
+/// A project with this `setup`, whose workflow `look` gives what `script` prints in a checkout.
+fn set_up_by(setup: &str, script: &str) -> World {
+    let look = json!({"run": script, "next": "end.accepted"});
+    let flow =
+        json!({"start": "look", "nodes": {"look": look}, "output": {"seen": "nodes.look.output.stdout"}});
+    World::repository(&[
+        ("package.json", "{}"),
+        ("go.mod", ""),
+        (".pawl/config.yaml", &json!({"commands": {"setup": setup}}).to_string()),
+        (".pawl/workflows/look.yaml", &flow.to_string()),
+    ])
+}
+
+fn seen(world: &World) -> serde_json::Value {
+    world.pawl(&["run", "look", "--json"]).exits(0).json()["output"]["seen"].clone()
+}
+
+#[test]
+fn setup_is_told_the_users_registries_and_no_login() {
+    let world = set_up_by("cat ~/.npmrc ~/.config/pip/pip.conf > told", "cat told; echo $GOPROXY");
+    world.write("../home/.npmrc", "registry=https://npm.invalid/\n//npm.invalid/:_authToken=secret\n");
+    world.write("../home/.config/pip/pip.conf", "[global]\nindex-url = https://me:secret@pip.invalid/\n");
+    world.write("../home/.config/go/env", "GOPROXY=https://go.invalid\n");
+    assert_eq!(
+        seen(&world),
+        "registry=https://npm.invalid/\n[global]\nindex-url = https://pip.invalid/\nhttps://go.invalid\n"
+    );
+}
+
+#[test]
+fn setup_runs_again_for_another_interpreter() {
+    let world = set_up_by("node > built", "cat built");
+    for version in ["9", "10"] {
+        let node = world.write("../bin/node", &format!("#!/bin/sh\nprintf {version}\n"));
+        fs::set_permissions(node, fs::Permissions::from_mode(0o755)).unwrap();
+        assert_eq!(seen(&world), version);
+    }
+}
+
+#[test]
+fn a_check_has_the_package_managers_that_corepack_got_for_setup_or_for_the_user() {
+    let setup = "cd $COREPACK_HOME/v1 && mkdir -p pnpm/9 && echo pnpm > pnpm/9/it && ln -s /etc pnpm/link";
+    let world = set_up_by(setup, "cd $COREPACK_HOME/v1 && cat */*/it && ls pnpm && ! (echo >> yarn/4/it)");
+    world.write("../home/.cache/node/corepack/v1/yarn/4/it", "yarn\n");
+    assert_eq!(seen(&world), "pnpm\nyarn\n9\n");
+}
+
+#[test]
+fn init_lets_npx_download_nothing_outside_the_sandbox() {
+    let test = "echo $npm_config_yes > allowed; sh junit.sh";
+    let world = shell_project(&[(".pawl/config.yaml", &json!({"commands": {"test": test}}).to_string())]);
+    world.pawl(&["init"]).exits(0);
+    assert_eq!(fs::read_to_string(world.project().join("allowed")).unwrap(), "false\n");
 }

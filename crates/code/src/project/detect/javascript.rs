@@ -35,13 +35,22 @@ struct Package {
     dependencies: BTreeMap<String, String>,
     dev_dependencies: BTreeMap<String, String>,
     workspaces: Option<serde_json::Value>,
+    package_manager: String,
 }
 
 pub(super) fn find(place: &Place) -> Result<Found, Undecided> {
     let folder = &place.folder;
     let package: Package = serde_json::from_str(&folder.read("package.json")).unwrap_or_default();
-    let locked = MANAGERS.into_iter().find(|(lock, _)| folder.has(lock)).map(|(_, manager)| manager);
-    let manager = locked.unwrap_or("npm");
+    let declared = MANAGERS.iter().find(|(_, name)| package.package_manager.starts_with(&format!("{name}@")));
+    let locked = MANAGERS.iter().find(|(lock, _)| folder.has(lock));
+    // npm is the default anyway, and is then told to write no lock file.
+    let chosen = declared.filter(|(_, name)| *name != "npm").or(locked).map(|(_, name)| *name);
+    let manager = match chosen {
+        Some(name @ ("pnpm" | "yarn")) if !(place.has_program)(name) && (place.has_program)("corepack") => {
+            format!("corepack {name}")
+        }
+        _ => chosen.unwrap_or("npm").into(),
+    };
     let depends =
         |name: &str| package.dependencies.contains_key(name) || package.dev_dependencies.contains_key(name);
     let workspace = package.workspaces.is_some() || folder.has("pnpm-workspace.yaml");
@@ -73,10 +82,10 @@ pub(super) fn find(place: &Place) -> Result<Found, Undecided> {
     let is_installed =
         if needs_packages { packages().any(|name| modules.join(name).exists()) } else { modules.exists() };
     let is_global = ["vitest", "jest"].into_iter().any(|name| depends(name) && (place.has_program)(name));
-    let installer = match locked {
+    let installer = match chosen {
         // It would stop to ask before it replaces packages that came from another store.
-        Some("pnpm") => Some("pnpm install --config.confirmModulesPurge=false".into()),
-        Some(manager) => Some(format!("{manager} install")),
+        Some("pnpm") => Some(format!("{manager} install --config.confirmModulesPurge=false")),
+        Some(_) => Some(format!("{manager} install")),
         // The workspace above it installs its packages.
         None if place.is_nested => None,
         None => {
@@ -89,7 +98,7 @@ pub(super) fn find(place: &Place) -> Result<Found, Undecided> {
             found.insert(name.into(), format!("{manager} run {script}").as_str().into());
         }
     }
-    if is_plug_and_play(folder) {
+    if is_plug_and_play(folder, &package) {
         // Its loader holds paths into a cache in the user's home, which the sandbox hides.
         let linker = ("YARN_NODE_LINKER".to_owned(), "node-modules".to_owned());
         found.values_mut().for_each(|command| command.env.extend([linker.clone()]));
@@ -99,10 +108,11 @@ pub(super) fn find(place: &Place) -> Result<Found, Undecided> {
 }
 
 /// Whether Yarn 2 or later installs its packages without a `node_modules`, as it does by default.
-fn is_plug_and_play(folder: &Folder) -> bool {
+fn is_plug_and_play(folder: &Folder, package: &Package) -> bool {
     let settings = folder.read(".yarnrc.yml");
     let linker = settings.lines().find_map(|line| line.strip_prefix("nodeLinker:"));
-    folder.read("yarn.lock").contains("\n__metadata:")
+    let is_declared = package.package_manager.strip_prefix("yarn@").is_some_and(|it| !it.starts_with("1."));
+    (is_declared || folder.read("yarn.lock").contains("\n__metadata:"))
         && linker.is_none_or(|linker| !linker.contains("node-modules") && !linker.contains("pnpm"))
 }
 

@@ -64,8 +64,12 @@ fn installer(place: &Place) -> Option<String> {
     if !must_install && !folder.path(".venv").exists() && (place.has_program)("pytest") {
         return None;
     }
+    // Files such as `requirements-dev.txt` list tools, and leave the package's own needs to its manifest.
+    if !folder.has("requirements.txt") {
+        wanted.extend(package(folder, &pyproject).into_iter().flatten());
+    }
     if wanted.is_empty() {
-        wanted = package(folder, &pyproject)?;
+        return None;
     }
     // An environment that uv made has no pip.
     let is_uvs = folder.read(".venv/pyvenv.cfg").lines().any(|line| line.starts_with("uv ="));

@@ -156,3 +156,32 @@ fn two_folders_that_give_one_name_are_both_parts() {
         2 * found(&[("a-b/go.mod", "")]).len()
     );
 }
+
+#[test]
+fn the_declared_package_manager_is_used_and_through_corepack_if_need_be() {
+    let package = r#"{"packageManager": "pnpm@10.1.0", "scripts": {"test": "jest", "lint": "eslint"}}"#;
+    let files =
+        [("package.json", package), ("package-lock.json", ""), ("bin/corepack", ""), ("bin/pnpm", "")];
+    assert_eq!(found(&files)[0], "lint: pnpm run lint");
+    assert_eq!(found(&files[..3])[0], "lint: corepack pnpm run lint");
+    let berry = r#"{"packageManager": "yarn@4.1.0", "scripts": {"test": "jest"}}"#;
+    assert_eq!(found(&[("package.json", berry)])[0], "setup: YARN_NODE_LINKER=node-modules yarn install");
+}
+
+#[test]
+fn a_list_of_tools_does_not_stand_for_the_packages_own_needs() {
+    let with = |list| found(&[("setup.py", ""), ("test_a.py", ""), (list, "")]).remove(0);
+    assert!(with("requirements-dev.txt").ends_with("pytest -r requirements-dev.txt -e ."));
+    assert!(with("requirements.txt").ends_with("pytest -r requirements.txt"));
+}
+
+#[test]
+fn mypy_is_a_check_wherever_it_is_configured() {
+    let checks = |file| {
+        found(&[("test_a.py", ""), (".venv/bin/mypy", ""), file]).contains(&"typecheck: mypy .".into())
+    };
+    let files =
+        [("pyproject.toml", "[tool.mypy]"), ("setup.cfg", "[mypy]"), ("mypy.ini", ""), (".mypy.ini", "")];
+    assert_eq!(files.map(checks), [true; 4]);
+    assert!(!checks(("setup.cfg", "")));
+}
