@@ -82,7 +82,7 @@ impl Workflows {
 }
 
 impl From<&Input> for ListedInput {
-    fn from(Input { shape, default, description }: &Input) -> Self {
+    fn from(Input { shape, default, description, .. }: &Input) -> Self {
         let (default, description) = (default.clone(), description.clone());
         Self { r#type: shape.to_string(), required: default.is_none(), default, description }
     }

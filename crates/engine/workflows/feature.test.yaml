@@ -58,10 +58,6 @@ scenarios:
     inputs: {roadmap: csv}
     expect: {end: no-such-roadmap}
 
-  - name: nothing was asked
-    inputs: {request: null}
-    expect: {end: no-request}
-
   - name: there is nothing to do
     script:
       decompose: {decision: nothing-to-do, output: {summary: It exists., steps: []}}

@@ -1,17 +1,17 @@
 name: feature
 description: Plan a feature, deliver its steps in parallel, and apply the whole once you approve.
 inputs:
-  request: {type: string | null, default: null, description: The feature to build. A stored roadmap brings its own.}
+  request: {type: string | null, unless: roadmap, description: The feature to build. A stored roadmap brings its own.}
   design: {type: string, default: "", description: A design document that the steps must follow.}
   roadmap: {type: string | null, default: null, description: "The name of a stored roadmap, to deliver in place of a new plan."}
   thorough: {type: boolean, default: false, description: "Also refactor, and test the tests with planted faults."}
   to: {type: branch | checkout | pr, default: branch, description: Where the approved change goes.}
 start: source
-ends: [no-request, no-such-roadmap]
+ends: [no-such-roadmap]
 nodes:
   source:
-    switch: {stored: inputs.roadmap != null, new: inputs.request != null, neither: else}
-    next: {stored: load, new: research, neither: end.no-request}
+    switch: {stored: inputs.roadmap != null, new: else}
+    next: {stored: load, new: research}
   load:
     do: get
     with: {table: roadmaps, id: "{{ inputs.roadmap ?? '' }}"}

@@ -24,7 +24,7 @@ nodes:
 
       Read the code first. Give the fewest `steps` that cover the request, and at most 50. Each is one behaviour that a test can observe, never a layer or a chore:
       - `id`: a short name of its own, such as `parse-dates`.
-      - `observation`: what a user can see once it is done, in one sentence of at least 40 characters. It is the step's request and its commit message.
+      - `observation`: what a user can see once it is done, in at least 40 characters. It is the step's request and its commit message, so keep its first sentence within 72.
       - `needs`: the ids of the steps that must land first. They may not form a cycle.
       - `authority`: the words of the request, or the heading of the design, that ask for it.
       - `touches`: the source that it will change, as paths from the repository's root, or symbols such as `src/date.rs::Date::parse`. Steps that overlap run one after another, so be exact.
@@ -72,7 +72,7 @@ nodes:
     gate: |
       {{ nodes.order.output.text }}
 
-      What its reviewer doubts: {{ nodes.slices.output.findings }}
+      {{ bullets(nodes.slices.output.findings, "Its reviewer doubts:") }}
 
       Approve this plan?
     answers: [approve, revise, reject]

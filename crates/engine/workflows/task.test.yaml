@@ -113,7 +113,17 @@ scenarios:
       obligations: [{id: zero, stimulus: fractional(0), expected: "0"}]
     expect: {waiting: write-test}
 
-  - name: an obligation with a test is not
+  - name: a tester who is refused twice can still mend it
+    inputs:
+      obligations: [{id: zero, stimulus: fractional(0), expected: "0"}]
+    script:
+      write-test:
+        - {decision: written, output: {tests: [], covers: []}}
+        - {decision: written, output: {tests: [], covers: [{obligation: one, test: test_zero}]}}
+        - {decision: written, output: {tests: [], covers: [{obligation: zero, test: test_zero}]}}
+    expect: {end: accepted}
+
+  - name: an obligation with a test is not refused
     inputs:
       obligations: [{id: zero, stimulus: fractional(0), expected: "0"}]
     script:

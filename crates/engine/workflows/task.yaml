@@ -32,6 +32,7 @@ nodes:
     role: tester
     writes: [tests, stubs]
     verify: [lint]
+    attempts: 4
     rounds: 4
     decide: [written, exists]
     output:

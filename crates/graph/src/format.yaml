@@ -8,7 +8,7 @@ properties:
   name: {type: string, description: "By default, the name of the file."}
   description: {type: string}
   inputs:
-    description: What a run is given. Each is a type, or a map of `type`, `default` and `description`.
+    description: What a run is given. Each is a type, or a map of `type`, `default`, `unless` and `description`.
     type: object
   start: {$ref: "#/$defs/words", description: "The node that runs first, or several side by side."}
   nodes: {type: object, maxProperties: 5000, additionalProperties: {$ref: "#/$defs/node"}}

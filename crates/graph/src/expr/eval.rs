@@ -94,6 +94,17 @@ impl<'a> Evaluator<'a> {
                 let mut seen = HashSet::new();
                 elements(&list)?.iter().all(|element| seen.insert(element)).into()
             }
+            Form::Bullets(list, heading) => {
+                let mut lines = String::new();
+                for element in elements(&*self.eval(list)?)? {
+                    lines += &format!("\n- {}", text(element).trim_end().replace('\n', "\n  "));
+                    within_limit(lines.len())?;
+                }
+                if !lines.is_empty() {
+                    lines.insert_str(0, &text(&*self.eval(heading)?));
+                }
+                lines.into()
+            }
             Form::Quantified { all, list, condition } => {
                 for it in elements(&*self.eval(list)?)? {
                     if self.tested.replace(self.tested.get() + 1) >= MAX_TESTED {

@@ -148,6 +148,8 @@ pub(crate) enum Form {
     Binary(Operator, Box<Term>, Box<Term>),
     Len(Box<Term>),
     Unique(Box<Term>),
+    /// A list, and the heading above it.
+    Bullets(Box<Term>, Box<Term>),
     /// `all` or `any`, of a list and a condition on `it`.
     Quantified {
         all: bool,
@@ -183,7 +185,10 @@ impl Term {
             Form::Field(term, ..) | Form::Not(term) | Form::Len(term) | Form::Unique(term) => {
                 term.walk(visit)
             }
-            Form::Index(a, b) | Form::Binary(_, a, b) | Form::Quantified { list: a, condition: b, .. } => {
+            Form::Index(a, b)
+            | Form::Bullets(a, b)
+            | Form::Binary(_, a, b)
+            | Form::Quantified { list: a, condition: b, .. } => {
                 a.walk(visit);
                 b.walk(visit);
             }

@@ -254,7 +254,7 @@ impl<'a> Parser<'a> {
     }
 
     fn call(&mut self, name: &str, start: usize) -> Result<Form, Malformed> {
-        const FUNCTIONS: [&str; 4] = ["len", "unique", "all", "any"];
+        const FUNCTIONS: [&str; 5] = ["len", "unique", "bullets", "all", "any"];
         if !FUNCTIONS.contains(&name) {
             return Err(self.malformed(
                 start,
@@ -267,11 +267,16 @@ impl<'a> Parser<'a> {
         match (name, arguments.next(), arguments.next(), arguments.next()) {
             ("len", Some(of), None, _) => Ok(Form::Len(of)),
             ("unique", Some(of), None, _) => Ok(Form::Unique(of)),
+            ("bullets", Some(list), Some(heading), None) => Ok(Form::Bullets(list, heading)),
             ("all" | "any", Some(list), Some(condition), None) => {
                 Ok(Form::Quantified { all: name == "all", list, condition })
             }
             _ => {
-                let rest = if matches!(name, "all" | "any") { ", CONDITION" } else { "" };
+                let rest = match name {
+                    "all" | "any" => ", CONDITION",
+                    "bullets" => ", HEADING",
+                    _ => "",
+                };
                 let message = format!("`{name}` has the wrong number of arguments");
                 Err(self.malformed(start, message, format!("write `{name}(LIST{rest})`")))
             }

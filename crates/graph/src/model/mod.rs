@@ -64,6 +64,8 @@ pub struct Input {
     pub shape: Type,
     /// `None` if it must be given. An input that may be null defaults to null.
     pub default: Option<Value>,
+    /// Another input. This one may be null only if that one is not.
+    pub unless: Option<String>,
     pub description: String,
 }
 
@@ -244,6 +246,11 @@ impl Workflow {
             };
             problems.extend(input.shape.check(name, &value).err());
             bound.insert(name.clone(), value);
+        }
+        let is_null = |name: &String| bound.get(name).is_some_and(Value::is_null);
+        for (name, input) in self.inputs.iter().filter(|(name, _)| is_null(name)) {
+            let other = input.unless.as_ref().filter(|other| is_null(other));
+            problems.extend(other.map(|other| format!("`{name}` or `{other}` is missing")));
         }
         if problems.is_empty() {
             Ok(bound)

@@ -141,6 +141,11 @@ impl<'a> Typer<'a> {
                 self.element(list);
                 Type::Boolean
             }
+            Form::Bullets(list, heading) => {
+                self.element(list);
+                self.expect(heading, "text", Type::is_text);
+                Type::String
+            }
             Form::Quantified { list, condition, .. } => {
                 let it = bounded(self.element(list));
                 self.names.push(("it", it));

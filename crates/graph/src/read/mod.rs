@@ -148,20 +148,21 @@ impl Reader<'_, '_> {
 
     fn inputs(&mut self, tree: &Tree) -> IndexMap<String, Input> {
         let entries = self.entries(tree, "inputs", "types by name");
-        entries.iter().map(|entry| (entry.name().to_owned(), self.input(entry))).collect()
+        entries.iter().map(|entry| (entry.name().to_owned(), self.input(entry, entries))).collect()
     }
 
-    fn input(&mut self, Entry { key, value }: &Entry) -> Input {
+    fn input(&mut self, Entry { key, value }: &Entry, all: &[Entry]) -> Input {
         self.name(key, "an input", &[]);
         let Some(shape) = value.get("type") else {
             let shape = self.shape(value);
             return Input {
                 default: shape.optional().then_some(().into()),
                 shape,
+                unless: None,
                 description: String::new(),
             };
         };
-        self.only(value, &["type", "default", "description"]);
+        self.only(value, &["type", "default", "unless", "description"]);
         let shape = self.shape(shape);
         let default = value.get("default").map(|tree| {
             let default = tree.json(&shape);
@@ -173,7 +174,16 @@ impl Reader<'_, '_> {
             default
         });
         let default = default.or(shape.optional().then_some(().into()));
-        Input { shape, default, description: self.description(value) }
+        let unless = value.get("unless").and_then(|tree| {
+            let other = self.text(tree)?;
+            if !shape.optional() || all.iter().all(|input| input.name() != other) {
+                self.report
+                    .add(Code::BadValue, &tree.span, "`unless` must name an input, on one that may be null")
+                    .help("write `{type: string | null, unless: OTHER}`");
+            }
+            Some(other.to_owned())
+        });
+        Input { shape, default, unless, description: self.description(value) }
     }
 
     fn proof(&mut self, tree: &Tree) -> Option<()> {

@@ -48,6 +48,7 @@ fn expressions_have_their_values() {
         ("inputs.steps[1].size", json!(3)),
         ("inputs.steps.id[inputs.whole]", json!("b")),
         ("inputs.steps[2].size ?? 0", json!(0)),
+        ("[bullets(['a', 'b'], 'Why:'), bullets([], 'Why:')]", json!(["Why:\n- a\n- b", ""])),
         ("[unique(inputs.steps.id), unique([1, 2, 1])]", json!([true, false])),
         ("all(inputs.steps, it.size > 1)", json!(false)),
         ("any(inputs.steps, it.size < 2 && any(it.tags, it == 'x'))", json!(true)),

@@ -362,6 +362,27 @@ fn a_runs_page_stays_small_whatever_a_node_gives() {
 }
 
 #[test]
+fn the_usage_page_counts_the_runs_beside_a_damaged_one() {
+    let world = World::new();
+    world.write("asks.yaml", "{start: guess, nodes: {guess: {ask: Well?, next: end.accepted}}}");
+    world.write("answers.yaml", "guess: done");
+    let run = || world.pawl(&["run", "asks.yaml", "--model", "script:answers.yaml", "--fresh"]).exits(0);
+    run();
+    let store = rusqlite::Connection::open(world.path("pawl/pawl.db")).unwrap();
+    store.execute_batch("UPDATE events SET body = substr(body, 2)").unwrap();
+    run();
+    let page = Server::start(&world, "0").send("GET /usage", &[], "");
+    assert!(page.status == 200 && page.body.contains(">of 1<"), "{}", page.body);
+}
+
+#[test]
+fn a_feature_needs_a_request_or_a_roadmap() {
+    let (_world, server) = serve_gates();
+    let reply = server.send("POST /api/runs", &[], r#"{"workflow": "feature"}"#);
+    assert!(reply.body.contains("`request` or `roadmap` is missing"), "{}", reply.body);
+}
+
+#[test]
 fn traces_name_the_nodes_and_hold_no_content() {
     let (world, collector) = (World::new(), TcpListener::bind("127.0.0.1:0").unwrap());
     let echo = "{name: echo, inputs: {words: [{id: string}]}, start: say, nodes: {say: {run: [echo, '{{ item.id }}'], each: inputs.words, next: hang}, hang: {run: sleep 600, timeout: 1s, attempts: 1, fault: end.rejected, next: end.accepted}}}";

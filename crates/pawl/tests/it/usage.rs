@@ -18,3 +18,10 @@ fn each_command_has_a_man_page_with_its_flags_and_example() {
     assert!(page("pawl-ledger-claim.1").contains("pawl ledger claim"));
     world.pawl(&["man", "share/man1/pawl.1"]).exits(2).says("cannot write");
 }
+
+#[test]
+fn a_feature_with_no_request_and_no_roadmap_starts_no_run() {
+    let world = World::new();
+    world.pawl(&["run", "feature", "--input", "thorough=true"]).exits(2).says("`feature` needs a request");
+    world.pawl(&["workflows", "feature"]).exits(0).says("required without `roadmap`");
+}

@@ -8,7 +8,7 @@ use pawl_engine::{Engine, Request};
 use pawl_graph::Budget;
 use serde::Deserialize;
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::follow::{Follow, interrupt};
 use crate::cli::live::while_spinning;
 use crate::cli::text::{Text, bold, dim};
@@ -77,7 +77,7 @@ pub(crate) struct Launch {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let engine = open()?;
         let mut request = engine.request(workflow::load(&self.workflow)?);
         let issue = self.issue.map(issue).transpose()?;
@@ -94,7 +94,10 @@ impl Args {
             }
         }
         let workflow = &request.workflow.workflow;
-        let needs_request = workflow.inputs.get("request").is_some_and(|input| input.default.is_none());
+        let needs_request = workflow.inputs.get("request").is_some_and(|input| {
+            input.default.is_none()
+                || input.unless.as_ref().is_some_and(|other| !request.inputs.contains_key(other))
+        });
         if needs_request && !request.inputs.contains_key("request") {
             let hint = format!("Say what you want done: pawl run {} \"...\"", self.workflow);
             return Err(Failure::usage(format!("`{}` needs a request", workflow.name)).hint(hint));
@@ -107,7 +110,7 @@ impl Args {
 
 impl Launch {
     /// Starts the run and follows it.
-    pub(crate) fn run(self, engine: &Engine, request: Request, out: &Out) -> Outcome {
+    pub(crate) fn run(self, engine: &Engine, request: Request, out: &Out) -> Ending {
         let follow = self.follow;
         follow.run(engine, &self.start(engine, request, out)?, out)
     }

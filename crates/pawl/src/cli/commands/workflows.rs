@@ -5,7 +5,7 @@ use pawl_engine::{Listed, ListedInput, Workflows};
 use pawl_graph::Workflow;
 use serde_json::{Map, json};
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::text::{Text, bad, bold, command, dim};
 use crate::cli::{Exit, Out, workflow};
 
@@ -22,7 +22,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let library = workflow::library()?;
         match (self.copy, self.workflow) {
             (Some(name), _) => {
@@ -55,10 +55,11 @@ fn inputs(workflow: &Workflow, out: &Out) {
     out.json(&json!({"name": workflow.name, "description": workflow.description, "inputs": inputs}));
     out.line(bold(&workflow.name) + "  " + workflow.description.trim_end());
     for (name, input) in &workflow.inputs {
-        let default = input
-            .default
-            .as_ref()
-            .map_or("required".into(), |value| format!("default {}", brief(&value.to_string(), 60)));
+        let default = match (&input.unless, &input.default) {
+            (Some(other), _) => format!("required without `{other}`"),
+            (None, Some(value)) => format!("default {}", brief(&value.to_string(), 60)),
+            (None, None) => "required".into(),
+        };
         out.line(Text::from("\n  ") + command(name) + dim(format!("  {}; {default}", input.shape)));
         input.description.lines().for_each(|line| out.line(format!("    {line}")));
     }
