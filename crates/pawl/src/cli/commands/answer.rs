@@ -3,7 +3,7 @@
 use pawl_core::WaitId;
 use pawl_engine::{Reply, Which};
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::follow::Follow;
 use crate::cli::{Out, ask, open_run, pair};
 
@@ -39,7 +39,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(mut self, out: &Out) -> Outcome {
+    pub(super) fn run(mut self, out: &Out) -> Ending {
         let (engine, id) = open_run(&self.run)?;
         let view = engine.show(&id)?;
         let (choice, node) = (self.words.pop().unwrap_or_default(), self.words.pop());

@@ -5,7 +5,7 @@ use pawl_engine::words::{Told, Tone, brief};
 use pawl_engine::{ArtifactView, Engine, RowView, local_time};
 use serde_json::json;
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::row::Rows;
 use crate::cli::text::{Text, bold, caution, command, dim};
 use crate::cli::{Exit, Failure, Out, cwd, open, run_id};
@@ -30,7 +30,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let engine = open()?;
         let Some(run) = self.run else {
             return rows(&engine, self.table.as_deref(), self.id.as_deref(), out);
@@ -144,7 +144,7 @@ fn print(engine: &Engine, version: &ArtifactView, wanted: &str, out: &Out) -> Re
     Ok(())
 }
 
-fn rows(engine: &Engine, table: Option<&str>, id: Option<&str>, out: &Out) -> Outcome {
+fn rows(engine: &Engine, table: Option<&str>, id: Option<&str>, out: &Out) -> Ending {
     let repository = Engine::repository_at(&cwd()?);
     let rows = match table.zip(id) {
         Some((table, id)) => engine.row_history(repository.as_deref(), table, id)?,

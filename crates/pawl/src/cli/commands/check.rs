@@ -4,7 +4,7 @@ use pawl_engine::CheckView;
 use pawl_engine::words::count;
 use pawl_graph::{Checked, WorstCase};
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::text::{Text, bad, bold, good};
 use crate::cli::{Exit, Out, workflow};
 
@@ -18,7 +18,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let library = workflow::library()?;
         let check = |name: String| {
             library.check(&name).inspect(|checked| report(checked, out)).inspect_err(|found| {

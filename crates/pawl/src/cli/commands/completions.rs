@@ -4,7 +4,7 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 use serde_json::json;
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::{Cli, Exit, Out};
 
 /// Print a script that completes pawl's commands in your shell
@@ -15,7 +15,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "pawl", &mut script);
         let script = String::from_utf8_lossy(&script);

@@ -7,7 +7,7 @@ use std::{env, fs, io};
 use pawl_models::Roles;
 use pawl_sandbox::Backend;
 
-use super::Outcome;
+use super::Ending;
 use super::run::Launch;
 use crate::cli::follow::Follow;
 use crate::cli::text::{Text, bold, caution, command};
@@ -42,7 +42,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let (workflow, asked, gates): (_, _, &[_]) = match self.feature {
             true => ("feature", FEATURE, &["plan-approval", "sign-off"]),
             false => ("fix", FIX, &["sign-off"]),

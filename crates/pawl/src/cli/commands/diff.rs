@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 
 use pawl_core::Path;
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::{Exit, Out, open_run, screen};
 
 /// Print a run's change as a patch
@@ -19,7 +19,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let (engine, id) = open_run(&self.run)?;
         let diff = engine.diff(&id, self.item.as_deref().map(Path::from).as_ref())?;
         out.json(&diff);

@@ -10,7 +10,7 @@ use pawl_steps::Inspection;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Outcome, trust};
+use super::{Ending, trust};
 use crate::cli::text::{Text, bad, bold, caution, dim, good};
 use crate::cli::{Exit, Out, cwd};
 
@@ -51,7 +51,7 @@ impl Finding {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let (cwd, backend) = (cwd()?, Backend::detect());
         let mut findings = vec![match Repo::git_version(&cwd) {
             Ok(version) => Finding::ok("git", version.trim_start_matches("git version "), Vec::new()),

@@ -3,7 +3,7 @@
 use pawl_engine::Which;
 use serde_json::json;
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::text::{Text, command};
 use crate::cli::{Exit, Out, open_run};
 
@@ -18,7 +18,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let (engine, id) = open_run(&self.run)?;
         let (wait, folder) = engine.edit(&id, &self.node.map_or(Which::Only, Which::Node))?;
         let folder = folder.to_string_lossy();

@@ -2,7 +2,7 @@
 
 use pawl_graph::Budget;
 
-use super::Outcome;
+use super::Ending;
 use super::run::{Launch, read};
 use crate::cli::{Out, open_run, pair};
 
@@ -28,7 +28,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let (engine, id) = open_run(&self.run)?;
         let mut request = engine.fork(&id, self.from.as_deref())?;
         for (name, typed) in self.input {

@@ -6,7 +6,7 @@ use indicatif::HumanBytes;
 use pawl_engine::Garbage;
 use pawl_engine::words::count;
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::text::{caution, dim};
 use crate::cli::{Exit, Failure, Out, open, run_id};
 
@@ -31,7 +31,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let Self { job, older_than, force, dry_run } = self;
         let is_named = job.is_some();
         let engine = open()?;

@@ -3,7 +3,7 @@
 use pawl_graph::draw::{self, Overlay};
 use serde_json::json;
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::{Exit, Failure, Out, workflow};
 
 /// Draw a workflow
@@ -24,7 +24,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let workflow = workflow::load(&self.workflow)?.workflow;
         let (format, graph) = if self.svg {
             let svg = draw::svg(&workflow, &Overlay::default());

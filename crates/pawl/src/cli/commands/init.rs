@@ -10,7 +10,7 @@ use pawl_sandbox::Backend;
 use pawl_steps::{Inspection, Side, Trial};
 use serde_json::json;
 
-use super::{Outcome, trust};
+use super::{Ending, trust};
 use crate::cli::follow::interrupt;
 use crate::cli::live::while_spinning;
 use crate::cli::text::{Text, bad, bold, caution, command, dim, good};
@@ -35,7 +35,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let cwd = cwd()?;
         if self.agent {
             return agent::run(Repo::discover(&cwd)?.root(), out);

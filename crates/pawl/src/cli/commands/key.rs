@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::{Exit, Out, open};
 
 /// Print the public key with which others can verify what you apply
@@ -15,7 +15,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let engine = open()?;
         let mut key = engine.public_key()?;
         if self.replace {

@@ -4,7 +4,7 @@ use pawl_core::{Path, What};
 use pawl_engine::words::{Told, Tone, count};
 use pawl_engine::{Cancel, Logged, Update, local_time};
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::row::Rows;
 use crate::cli::text::dim;
 use crate::cli::{Exit, Out, open_run};
@@ -22,7 +22,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let (engine, id) = open_run(&self.run)?;
         let mut rows = Rows::fitting([]);
         let mut print = |update: Update| match update {

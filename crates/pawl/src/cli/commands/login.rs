@@ -4,7 +4,7 @@ use inquire::Confirm;
 use pawl_engine::{Engine, Error};
 use serde_json::json;
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::{Exit, Failure, Out, open};
 
 /// Sign an agent in to your subscription, once, in a folder of pawl's own
@@ -19,7 +19,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let credentials = open()?.login(&self.binding, &self.arguments)?;
         out.line(format!("Signed in. The login is in {}", credentials.display()));
         out.json(&json!({"credentials": credentials.to_string_lossy()}));

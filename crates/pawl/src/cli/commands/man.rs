@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::CommandFactory;
 use serde_json::json;
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::{Cli, Exit, Failure, Out};
 
 /// Write a man page for pawl and for each of its commands
@@ -18,7 +18,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let folder = self.dir.display().to_string();
         let written =
             fs::create_dir_all(&self.dir).and_then(|()| clap_mangen::generate_to(Cli::command(), &self.dir));

@@ -2,7 +2,7 @@
 
 use std::env;
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::follow::resume_command;
 use crate::cli::{Exit, Failure, Out, cwd, open};
 
@@ -20,7 +20,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         if out.is_interactive() {
             out.note("This is for an MCP client to start, and is waiting for one. Ctrl-C ends it.");
         }

@@ -2,7 +2,6 @@
 
 mod answer;
 mod artifacts;
-mod cancel;
 mod check;
 mod completions;
 mod demo;
@@ -20,7 +19,6 @@ mod login;
 mod man;
 mod mcp;
 mod paths;
-mod pause;
 mod resume;
 mod run;
 mod runs;
@@ -28,6 +26,7 @@ mod schema;
 mod serve;
 mod show;
 mod steer;
+mod stop;
 mod symbols;
 mod test;
 mod token;
@@ -37,10 +36,12 @@ mod why;
 mod worker;
 mod workflows;
 
+use pawl_engine::Engine;
+
 use super::{Exit, Failure, Out};
 
 /// What a command comes to.
-type Outcome = Result<Exit, Failure>;
+type Ending = Result<Exit, Failure>;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -54,8 +55,12 @@ pub(super) enum Command {
     Diff(diff::Args),
     Log(log::Args),
     Artifacts(artifacts::Args),
-    Pause(pause::Args),
-    Cancel(cancel::Args),
+    /// Start no more work: commands finish, and agents are parked with their conversations
+    #[command(after_help = "Example:\n  pawl pause last")]
+    Pause(stop::Args),
+    /// Give a run up, and end all that it has in flight
+    #[command(after_help = "Example:\n  pawl cancel last")]
+    Cancel(stop::Args),
     Steer(steer::Args),
     Fork(fork::Args),
     Edit(edit::Args),
@@ -83,7 +88,7 @@ pub(super) enum Command {
 }
 
 impl Command {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         match self {
             Self::Demo(args) => args.run(out),
             Self::Init(args) => args.run(out),
@@ -95,8 +100,8 @@ impl Command {
             Self::Diff(args) => args.run(out),
             Self::Log(args) => args.run(out),
             Self::Artifacts(args) => args.run(out),
-            Self::Pause(args) => args.run(out),
-            Self::Cancel(args) => args.run(out),
+            Self::Pause(args) => args.run(Engine::pause, out),
+            Self::Cancel(args) => args.run(Engine::cancel, out),
             Self::Steer(args) => args.run(out),
             Self::Fork(args) => args.run(out),
             Self::Edit(args) => args.run(out),

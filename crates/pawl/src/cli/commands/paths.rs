@@ -8,7 +8,7 @@ use pawl_engine::words::count as amount;
 use pawl_graph::Workflow;
 use serde_json::{Map, Value, json};
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::text::{bold, caution};
 use crate::cli::{Exit, Failure, Out, workflow};
 
@@ -27,7 +27,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let workflow = workflow::load(&self.workflow)?.workflow;
         let count = paths::count(&workflow, self.faults)?;
         if self.list {

@@ -1,6 +1,6 @@
 //! `pawl resume`
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::follow::Follow;
 use crate::cli::{Out, open_run};
 
@@ -15,7 +15,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let (engine, id) = open_run(&self.run)?;
         if !engine.show(&id)?.summary.status.is_final() {
             engine.resume(&id, None)?;

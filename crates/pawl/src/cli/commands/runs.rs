@@ -3,7 +3,7 @@
 use pawl_engine::words::{Tone, brief, project, span};
 use pawl_engine::{RunSummary, now};
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::text::{Text, command, dim, toned};
 use crate::cli::{Exit, Out, open};
 
@@ -23,7 +23,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let limit = self.limit.or((!self.all && !out.is_json()).then_some(SCREENFUL));
         let runs = open()?.runs(limit)?;
         out.json(&runs);

@@ -1,6 +1,6 @@
 //! `pawl schema`
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::{Exit, Out};
 
 /// Print the JSON Schema of workflow files, for editors
@@ -9,7 +9,7 @@ use crate::cli::{Exit, Out};
 pub(crate) struct Args;
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let schema = pawl_graph::format_schema();
         out.content(&format!("{schema:#}\n"));
         out.json(&schema);

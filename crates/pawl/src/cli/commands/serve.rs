@@ -7,7 +7,7 @@ use pawl_engine::{Holder, user};
 use pawl_server::Options;
 use serde_json::json;
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::follow::interrupt;
 use crate::cli::text::{Text, caution, command};
 use crate::cli::{Exit, Failure, Out, cwd, open};
@@ -31,7 +31,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let engine = Arc::new(open()?);
         let listener = TcpListener::bind((self.bind, self.port)).map_err(|error| {
             Failure::usage(format!("cannot listen on port {}: {error}", self.port))

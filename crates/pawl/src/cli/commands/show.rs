@@ -1,6 +1,6 @@
 //! `pawl show`
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::text::dim;
 use crate::cli::{Exit, Out, open_run, screen};
 
@@ -17,7 +17,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let (engine, id) = open_run(&self.run)?;
         let view = engine.show(&id)?;
         out.json(&view);

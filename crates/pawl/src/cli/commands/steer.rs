@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::{Exit, Failure, Out, open_run};
 
 /// Interrupt a running agent, and go on with its conversation from what you say
@@ -18,7 +18,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         if self.text.trim().is_empty() {
             return Err(Failure::usage("the text is empty").hint("Say what the agent should do, in quotes"));
         }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use pawl_engine::Rename;
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::text::{Text, bold, dim};
 use crate::cli::{Exit, Out, open, pair};
 
@@ -23,7 +23,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let renames: Vec<_> = self.renamed.into_iter().map(|(from, to)| Rename { from, to }).collect();
         let mut found = open()?.symbols(Path::new("."), &self.paths, &renames)?;
         found.symbols.retain(|symbol| symbol.public || !self.public);

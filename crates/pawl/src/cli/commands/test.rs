@@ -4,7 +4,7 @@ use pawl_engine::words::count;
 use pawl_engine::{Played, Scenarios, Tested};
 use serde_json::json;
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::text::{Text, bad, bold, caution, dim, good};
 use crate::cli::{Exit, Failure, Out, workflow};
 
@@ -35,7 +35,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let library = workflow::library()?;
         let is_named = !self.workflows.is_empty();
         let (mut ok, mut results) = (true, Vec::new());

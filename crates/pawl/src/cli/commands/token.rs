@@ -3,7 +3,7 @@
 use pawl_engine::Holder;
 use serde_json::json;
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::text::{Text, dim};
 use crate::cli::{Exit, Out, open};
 
@@ -24,7 +24,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let engine = open()?;
         match self.name {
             None => {

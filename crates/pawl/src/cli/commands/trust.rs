@@ -7,7 +7,7 @@ use pawl_graph::{Checked, Workflow};
 use pawl_steps::Request;
 use serde_json::json;
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::text::{Text, caution, good};
 use crate::cli::{Exit, Failure, Out, cwd, open, workflow};
 
@@ -26,7 +26,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let (engine, cwd) = (open()?, cwd()?);
         if self.revoke {
             engine.steps().distrust(&cwd)?;

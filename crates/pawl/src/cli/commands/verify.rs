@@ -8,7 +8,7 @@ use pawl_code::Repo;
 use pawl_evidence::{Allow, Attestation, PublicKey, Record, Unattested, Unproven};
 use serde_json::json;
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::text::{Text, bad, bold, caution, dim, good};
 use crate::cli::{Exit, Failure, Out, open};
 
@@ -35,7 +35,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let repo = Repo::discover(Path::new("."))?;
         let rev = repo.resolve(&self.commit)?;
         let trusted = match &self.key[..] {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use pawl_engine::words::brief;
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::text::{Text, bold, caution, dim};
 use crate::cli::{Exit, Out, open};
 
@@ -24,7 +24,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let why = open()?.why(Path::new("."), &self.target, self.limit.get())?;
         out.json(&why);
         out.line(bold(why.symbol.iter().fold(why.file.clone(), |file, symbol| format!("{file}::{symbol}"))));

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use pawl_engine::{Update, local_time, now};
 use serde_json::json;
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::follow::interrupt;
 use crate::cli::text::{caution, dim};
 use crate::cli::{Exit, Out, open};
@@ -20,7 +20,7 @@ pub(crate) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let (engine, stop) = (open()?, interrupt());
         let warn = |message: &str| out.warn(caution("warning") + ": " + message);
         match (&engine.config().store, &engine.config().remote) {

@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use serde_json::{Value, json};
 
-use crate::cli::commands::Outcome;
+use crate::cli::commands::Ending;
 use crate::cli::text::{Text, bold, command};
 use crate::cli::{Exit, Failure, Out};
 
@@ -18,7 +18,7 @@ Use it when the user mentions pawl, a pawl run, or a ledger task.
 ---
 ";
 
-pub(super) fn run(root: &Path, out: &Out) -> Outcome {
+pub(super) fn run(root: &Path, out: &Out) -> Ending {
     let servers = match fs::read_to_string(root.join(SERVERS)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
         read => read.map_err(|error| Failure::usage(format!("cannot read {SERVERS}: {error}")))?,

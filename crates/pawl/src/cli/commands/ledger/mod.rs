@@ -10,7 +10,7 @@ use pawl_engine::Confinement;
 use pawl_ledger::{Ledger, Operation, Reply, TOKEN_VARIABLE};
 use serde_json::{Map, Value};
 
-use super::Outcome;
+use super::Ending;
 use crate::cli::follow::interrupt;
 use crate::cli::live::while_spinning;
 use crate::cli::{Exit, Out, open};
@@ -36,7 +36,7 @@ struct Request {
 }
 
 impl Args {
-    pub(super) fn run(self, out: &Out) -> Outcome {
+    pub(super) fn run(self, out: &Out) -> Ending {
         let engine = open()?;
         let Request { operation, arguments, confinement } = self.request;
         let token = env::var(TOKEN_VARIABLE).ok();
