@@ -60,13 +60,13 @@ fn users(file: &str) -> Option<PathBuf> {
 
 /// An address that needs its login stays, so that its packages are not sought at the public registry instead.
 fn passed(text: &str, keep: fn(&str) -> String) -> String {
-    LOGIN.replace_all(&keep(text.trim_start_matches('\u{feff}')), "$1").into_owned()
+    keep(&LOGIN.replace_all(text.trim_start_matches('\u{feff}'), "$1"))
 }
 
 /// The lines that are wanted, each without its comment.
 fn lines(text: &str, mut is_wanted: impl FnMut(&str) -> bool) -> String {
-    let lines = text.lines().filter_map(|line| line.split(['#', ';']).next());
-    lines.filter(|line| !line.trim().is_empty() && is_wanted(line)).map(|line| format!("{line}\n")).collect()
+    let lines = text.lines().filter_map(|line| line.split(['#', ';']).next()).map(str::trim_end);
+    lines.filter(|line| !line.is_empty() && is_wanted(line)).map(|line| format!("{line}\n")).collect()
 }
 
 fn npm(text: &str) -> String {
@@ -106,7 +106,7 @@ mod tests {
 
     #[test]
     fn addresses_are_passed_on_and_no_login_is() {
-        let npmrc = "\u{feff}registry = https://me:se@cret@mirror/npm/\r\n//mirror/:_authToken=secret\r\n\
+        let npmrc = "\u{feff}registry = https://me:se;c@ret@mirror/npm/\r\n//mirror/:_authToken=secret\r\n\
             _auth=secret\r\n@own:registry=https://own/@own/?key=secret ; was secret\r\n";
         assert_eq!(passed(npmrc, npm), "registry = https://mirror/npm/\n@own:registry=https://own/@own/\n");
 
