@@ -66,7 +66,7 @@ impl Slot {
                 Tenant { tree: tree.clone(), is_command: purpose != Purpose::Check }
             }
         };
-        let record = self.folder.join(TENANT);
+        let (record, _changing) = (self.folder.join(TENANT), Lock::take(&self.tenancy())?);
         let outcome = match self.tenant() {
             Some(last) if last == next => return Ok(()),
             Some(last) if last.is_trusted(mirror) && next.is_trusted(mirror) => Ok(()),
@@ -88,7 +88,8 @@ impl Slot {
         if to.symlink_metadata().is_ok() || !first.cache().join(name).exists() {
             return Ok(());
         }
-        let Some(_held) = Lock::try_take(&first.lock_file())? else { return Ok(()) };
+        // That slot may be in use, but no other tree enters it meanwhile.
+        let _unchanged = Lock::share(&first.tenancy())?;
         let source = match first.tenant() {
             Some(last) if last.is_trusted(mirror) => first.cache(),
             _ if first.stamps().exists() => first.sealed(),
@@ -115,6 +116,11 @@ impl Slot {
 
     fn tenant(&self) -> Option<Tenant> {
         serde_json::from_slice(&fs::read(self.folder.join(TENANT)).ok()?).ok()
+    }
+
+    /// Locked while the tenant, and with it the seal, changes.
+    fn tenancy(&self) -> PathBuf {
+        self.folder.join("tenant.lock")
     }
 
     fn seal(&self) -> Result<(), Error> {

@@ -67,6 +67,8 @@ fn a_new_checkout_starts_with_what_go_built_for_the_accepted_tree() {
     let rev = workspace.edit(&base, &[("a", "")]);
     write(&rev, "forged");
     assert_eq!(read(Purpose::Folder), "accepted");
+    let _busy = workspace.take(&rev, Purpose::Check);
+    assert_eq!(read(Purpose::Check), "accepted");
 }
 
 #[test]
