@@ -27,13 +27,18 @@ const CLAUSES: &[&str] = &[
     ", so ",
     ", which ",
     " but ",
+    ", or ",
+    " although ",
+    " when ",
     " because ",
     " instead of ",
     " so that ",
 ];
 const BRANCH_WORDS: usize = 5;
-const FILLERS: &[&str] =
-    &["a", "an", "and", "for", "in", "is", "it", "of", "on", "that", "the", "to", "with"];
+const FILLERS: &[&str] = &[
+    "a", "an", "and", "as", "but", "for", "in", "is", "it", "of", "on", "or", "so", "that", "the", "to",
+    "with",
+];
 
 #[derive(Deserialize)]
 struct With {
@@ -163,7 +168,10 @@ fn tasks(scope: &Scope, message: &str, run: &str) -> Vec<Task> {
     let works_on = |writer: &Writer, item: &str| writer.node.contains(&format!("[{item}]"));
     let commit = |message: &str, is_own: &dyn Fn(&Writer) -> bool| {
         let (subject, mut nodes) = (subject(message), Vec::new());
-        let body = message.strip_prefix(&subject).filter(|rest| rest.is_empty() || rest.starts_with('\n'));
+        let body = message.strip_prefix(&subject).and_then(|rest| {
+            // What follows a line or a sentence stands alone. After less than that, the whole is said again.
+            rest.strip_prefix('.').or(Some(rest).filter(|rest| rest.is_empty() || rest.starts_with('\n')))
+        });
         for writer in scope.writers.iter().filter(|writer| is_own(writer)) {
             let trailer = format!("\nPawl-Node: {}", writer.node);
             if !nodes.contains(&trailer) {
@@ -253,7 +261,8 @@ mod tests {
 
     #[test]
     fn a_long_subject_ends_where_a_sentence_or_a_clause_does() {
-        let (start, more) = ("truncate(\"a. b; c\", 3) drops the last word", "although there is room for it");
+        let (start, more) =
+            ("truncate(\"a. b; c\", 3) drops the last word", "with plenty of room left for it");
         for rest in [". It does so", " instead of keeping it", ", but only in ASCII"] {
             assert_eq!(subject(&format!("{start}{rest} {more} {more}")), start);
         }
@@ -275,6 +284,9 @@ mod tests {
         let long = "word ".repeat(20) + "end";
         let messages: Vec<String> = tasks(&scope, &long, "r1").into_iter().map(|task| task.message).collect();
         assert_eq!(messages[0], "Add a\n\nand say why\n\nPawl-Run: r1\nPawl-Node: tasks[a]/implement");
+        let sentences = format!("Keep the first sentence whole. {long}");
+        let last = tasks(&scope, &sentences, "r1").remove(1).message;
+        assert!(last.starts_with(&format!("Keep the first sentence whole\n\n{long}\n")), "{last}");
         let subject = "word ".repeat(12) + "word...";
         assert_eq!(
             messages[1],
