@@ -108,9 +108,7 @@ nodes:
       <failures>
       {{ nodes.check.output.log }}
       </failures>
-      <findings>
-      {{ nodes.review.output.findings ?? [] }}
-      </findings>
+      {{ bullets(nodes.review.output.findings ?? [], "The reviewer found:") }}
 
       pawl runs every check again afterwards, and every step's tests must still pass.
       Decide `done`, and say in `summary` what you changed. If only a change to the tests could mend it, decide `not-met` and say which.

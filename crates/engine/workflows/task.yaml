@@ -18,7 +18,7 @@ nodes:
       {{ inputs.request }}
       </request>
       {{ inputs.context }}
-      <obligations>{{ inputs.obligations }}</obligations>
+      {{ bullets(inputs.obligations, "Each of these obligations needs a test. Name it in `covers`:") }}
 
       - Write the fewest tests that pin the behaviour down, through the public interface, in the style and place of the project's own.
       - pawl runs them next, without the implementation. They must compile, load, and then fail because the behaviour is missing. Run them yourself to see that.
@@ -27,8 +27,8 @@ nodes:
       - If the work was sent back, your tests so far are in your files. Change only what that calls for, which may be nothing.
 
       Decide `written`, or `exists` if tests that already fail show this request: then change nothing, and give their names in `tests`, as the runner prints them.
-      Otherwise leave `tests` empty. Each obligation, if there are any, needs a test: name it in `covers`.
-      If no test could show this request, or it is too unclear to test, decide `not-met` and say what you need.
+      Otherwise leave `tests` empty, and `covers` too unless you were given obligations.
+      If the code already does what is asked, or no test could show it, or it is too unclear to test, decide `not-met` and say so.
     role: tester
     writes: [tests, stubs]
     verify: [lint]
@@ -140,13 +140,13 @@ nodes:
       {{ inputs.request }}
       </request>
       {{ inputs.context }}
-      <obligations>{{ inputs.obligations }}</obligations>
-      <covers>{{ nodes.write-test.output.covers ?? [] }}</covers>
+      {{ bullets(inputs.obligations, "Its obligations:") }}
+      {{ bullets(nodes.write-test.output.covers ?? [], "The test that is said to cover each:") }}
 
       pawl has seen the new tests fail without the code and pass with it. Look for what a test run cannot show:
       - code that special-cases the tests' inputs, or tampers with how they are run;
       - a part of the request that is not done or not tested, or a change that it did not ask for;
-      - an obligation, if there are any, whose test in `covers` does not exist or does not observe it;
+      - an obligation, if there are any, whose test does not exist or does not observe it;
       - a test that was weakened or removed without need, or a stub that does real work;
       - a bug, an unhandled error or a security hole.
 

@@ -32,7 +32,7 @@ impl Rows {
         if detail.is_empty() {
             name + toned(*tone, word)
         } else {
-            name + toned(*tone, format!("{word:<9}")) + " " + detail
+            name + toned(*tone, format!("{word:<8}")) + "  " + detail
         }
     }
 }

@@ -168,7 +168,13 @@ pub(crate) fn next_steps(engine: &Engine, view: &RunView, all: bool) -> Vec<Text
     let mut offer =
         |what: &str, typed: String| lines.push(Text::from("  ") + command(typed) + dim(format!("   {what}")));
     match (&run.branch, run.status) {
-        (Some(branch), _) => offer("the change is on this branch", format!("{} show {branch}", git_in(run))),
+        (Some(branch), _) => {
+            // Each item that landed is a commit of its own.
+            let several = view.scope.as_ref().filter(|scope| !scope.landed.is_empty());
+            let show =
+                several.map_or("show ".into(), |scope| format!("log -p {}..", scope.base.commit.short()));
+            offer("the change is on this branch", format!("{} {show}{branch}", git_in(run)))
+        }
         (None, Status::Paused | Status::Pausing | Status::Interrupted) => {
             offer("carries on", format!("pawl resume {id}"))
         }

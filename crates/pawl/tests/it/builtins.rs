@@ -107,6 +107,17 @@ fn a_step_is_given_the_research_and_its_reviewer_the_test_for_each_obligation() 
 }
 
 #[test]
+fn a_plans_doubts_are_a_list_and_a_feature_is_shown_with_all_its_commits() {
+    let (world, mut script) = (project(), delivers_bye());
+    script["research"] = json!({"output": {"notes": ""}});
+    script["decompose"] = json!({"output": {"summary": "", "steps": [step("bye", &[], "words")]}});
+    script["slices"] = json!({"decision": "cannot-tell", "output": {"findings": ["Which word?"]}});
+    run(&world, &["feature", "Say bye", "--answer", "sign-off=approve"], &script).exits(3);
+    world.pawl(&["show", "last"]).says("Its reviewer doubts:\n  - Which word?");
+    world.pawl(&["answer", "last", "approve"]).exits(0).says("git log -p ").says("..pawl/say-bye");
+}
+
+#[test]
 fn plan_needs_no_repository() {
     let script = json!({"research": {"output": {"notes": "None."}}, "plan": {"output": {"plan": "Begin."}}});
     let planned = run(&World::new(), &["plan", "Move house", "--answer", "plan-approval=approve"], &script);

@@ -144,7 +144,9 @@ fn describe(
 fn green(named: &[String], run: &Suite) -> String {
     match named.iter().find(|given| resolve(given, run).is_empty()) {
         Some(unknown) => format!("no new test fails, and none is called {unknown}"),
-        None => "no new test fails without the change, which proves nothing".into(),
+        None => {
+            "no new test fails without the change: the code already does this, or the tests miss it".into()
+        }
     }
 }
 

@@ -52,8 +52,20 @@ pub(crate) fn failures(heading: &str, tests: &[String], run: &Suite) -> String {
             message.lines().filter(|line| !line.trim().is_empty()).map(|line| format!("\n    {line}")),
         );
     }
-    if !rest.is_empty() {
-        text += &format!("\n- {}", some_of(rest));
+    text.extend(rest.iter().take(SHOWN).map(|name| format!("\n- {name}")));
+    if rest.len() > SHOWN {
+        text += &format!("\n- and {} more", rest.len() - SHOWN);
     }
     text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_named_test_has_a_line_of_its_own() {
+        let tests = Vec::from_iter((1..=12).map(|number| number.to_string()));
+        assert!(failures("Missing", &tests, &Suite::default()).ends_with("\n- 9\n- 10\n- and 2 more"));
+    }
 }
