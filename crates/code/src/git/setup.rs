@@ -121,7 +121,9 @@ impl Workspace {
         {
             jail.env.insert(name.into(), downloads.join(folder).to_string_lossy().into_owned());
         }
-        jail.env.insert("POETRY_VIRTUALENVS_IN_PROJECT".into(), "true".into());
+        for name in ["POETRY_VIRTUALENVS_IN_PROJECT", "PIP_NO_INPUT"] {
+            jail.env.insert(name.into(), "true".into());
+        }
         tree.show_history(rev, &[])?;
         commands.iter().try_for_each(|(part, command)| run(&jail, part, command, watch))?;
 

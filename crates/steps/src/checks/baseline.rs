@@ -50,9 +50,11 @@ impl Bench<'_> {
 pub(super) fn usable(part: Part, name: &str, ran: &Ran) -> Result<(), Error> {
     if ran.in_setup {
         let error = Error::configuration(format!("setup failed (`{}`){}", ran.command, tail(&ran.log)));
-        return Err(
-            error.with_hint(format!("Correct `setup` in {}, or install what it needs", Project::FILE))
-        );
+        return Err(error.with_hint(format!(
+            "Correct `setup` in {}, or install what it needs. It gets no login for a registry: \
+if it needs one, install the packages yourself, and give it `lazy: true`",
+            Project::FILE
+        )));
     }
     let counts = ran.suite.counts();
     let known = part.commands.get(name).is_some_and(|command| command.runner().is_some());
