@@ -94,22 +94,25 @@ fn follow(page: &Page, world: &mut World) -> usize {
     typed
 }
 
+/// Whether a line begins with one of [`PROGRAMS`], and all that it needs is installed.
 fn can_run(line: &str, world: &World) -> bool {
     let line = line.split(" # ").next().unwrap_or_default();
     let line = line.strip_prefix("echo \"$(").unwrap_or(line);
     let unquoted: String = line.split('\'').step_by(2).collect();
-    let mut programs =
-        unquoted.split(['|', '&', ';']).filter_map(|command| command.split_whitespace().next());
-    let is_installed = |program: &str| {
+    let programs: Vec<_> =
+        unquoted.split(['|', '&', ';']).filter_map(|it| it.split_whitespace().next()).collect();
+    if !programs.first().is_some_and(|first| PROGRAMS.contains(first)) {
+        return false;
+    }
+    // `$URL` is the server that the page has started.
+    let stays_here = programs.iter().all(|program| PROGRAMS.contains(program))
+        && !["://", "$(", "`"].iter().any(|text| line.contains(text))
+        && (!programs.contains(&"curl") || line.contains(" $URL/"));
+    assert!(stays_here, "`{line}` could reach beyond the scratch folder, so it cannot be tested");
+    programs.into_iter().all(|program| {
         let found = Ran::from(&mut world.command("sh", &["-c", &format!("command -v {program}")]));
         found.code == 0 || pawl_testkit::skip::<()>(program).is_some()
-    };
-    // `$URL` is the server that the page has started.
-    let stays_here = !line.contains("://") && (!line.contains("curl") || line.contains(" $URL/"));
-    stays_here
-        && !line.contains("$(")
-        && !line.contains('`')
-        && programs.all(|program| PROGRAMS.contains(&program) && is_installed(program))
+    })
 }
 
 /// A command that never ends, and is killed when this is dropped.
