@@ -59,6 +59,8 @@ pub enum Rejected {
     Fields(String),
     #[error("edits enter only with an answer that goes back, so that they are checked again")]
     Edits,
+    #[error("edits cannot enter while `{0}` is at work on the same code; answer once it has finished")]
+    Busy(Path),
     #[error("the run is over")]
     Over,
 }

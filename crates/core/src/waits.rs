@@ -188,6 +188,12 @@ impl Run {
         if answer.edits.is_some() && !leads_back && !matches!(then, Then::Back { .. }) {
             return Err(Rejected::Edits);
         }
+        // Its result would take the place of the edits, or be about code that is no longer the scope's.
+        if let Some(other) = self.running().find(|other| self.slots[&other.path].line.is_within(&slot.line))
+            && answer.edits.is_some()
+        {
+            return Err(Rejected::Busy(other.path.clone()));
+        }
         answer.comment = answer.comment.filter(|comment| !comment.trim().is_empty());
         Ok(What::Answered { wait: id, path: wait.path.clone(), answer: Box::new(answer), then })
     }

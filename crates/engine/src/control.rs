@@ -81,7 +81,7 @@ impl Engine {
         let mut answers = Vec::new();
         for (wait, path, scope) in waits {
             let edits = self.edits(&id, wait, &setup, scope.as_ref())?;
-            answers.push((wait, path, Answer { edits, ..answer.clone() }));
+            answers.push((wait, path, scope, Answer { edits, ..answer.clone() }));
         }
 
         let paths = self.inner.commit("answer", |turn| {
@@ -91,7 +91,10 @@ impl Engine {
             let (tx, now) = (turn.tx, turn.now);
             let loaded = self.touch(turn, &id)?;
             let mut paths = Vec::new();
-            for (wait, path, answer) in &answers {
+            for (wait, path, seen, answer) in &answers {
+                if answer.edits.is_some() && loaded.run.scope(Some(path)) != seen.as_ref() {
+                    return Err(self.edits_outdated(&id, *wait));
+                }
                 match loaded.run.answer(*wait, answer.clone(), now) {
                     Ok(()) => paths.push(path.clone()),
                     // An earlier one of these answers has settled it.
@@ -105,7 +108,7 @@ impl Engine {
         })?;
         answers
             .iter()
-            .filter(|(_, path, _)| paths.contains(path))
+            .filter(|(_, path, ..)| paths.contains(path))
             .for_each(|(wait, ..)| self.end_editing(&id, *wait));
         Ok(paths)
     }

@@ -1,10 +1,10 @@
 //! Lets a person edit a waiting run's code. The folder belongs to one wait, and its answer takes the edits in.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use pawl_core::{Rejected, WaitId};
-use pawl_evidence::{Scope, Writer};
+use pawl_evidence::Scope;
 use pawl_steps::Setup;
 
 use crate::control::choose;
@@ -35,7 +35,10 @@ impl Engine {
             let setup = pins.setup(&self.inner.store, &id)?;
             self.steps().fetch(&setup, [&scope.head])?;
             self.steps().workspace(&setup)?.export(&scope.head, &draft)?;
-            fs::rename(&draft, &folder).map_err(|error| pawl_store::Error::io(&folder, &error))?;
+            let noted = fs::write(exported(&folder), scope.head.tree.as_str());
+            noted
+                .and_then(|()| fs::rename(&draft, &folder))
+                .map_err(|error| pawl_store::Error::io(&folder, &error))?;
         }
         Ok((wait, folder))
     }
@@ -59,10 +62,18 @@ impl Engine {
     ) -> Result<Option<Scope>> {
         let folder = self.edit_folder(id, wait);
         let Some(scope) = scope.filter(|_| folder.exists()) else { return Ok(None) };
-        let head = self.steps().workspace(setup)?.import(&scope.head, &folder, "Take in a person's edits")?;
-        self.steps().publish(setup, [&head])?;
-        let writers = [scope.writers.clone(), vec![Writer { node: "edit".into(), model: None }]].concat();
-        Ok((head.tree != scope.head.tree).then(|| Scope { head, writers, ..scope.clone() }))
+        if !fs::read_to_string(exported(&folder)).is_ok_and(|tree| tree == scope.head.tree.as_str()) {
+            return Err(self.edits_outdated(id, wait));
+        }
+        Ok(self.steps().take_edits(setup, scope, &folder)?)
+    }
+
+    pub(crate) fn edits_outdated(&self, id: &str, wait: WaitId) -> Error {
+        let folder = self.edit_folder(id, wait);
+        Error::usage(
+            "the run's code has changed since `pawl edit`, and your edits would undo that",
+            format!("Move {} away, run `pawl edit {id}` again, and make them there", folder.display()),
+        )
     }
 
     pub(crate) fn edits_refused(&self, id: &str, wait: WaitId) -> Error {
@@ -75,6 +86,12 @@ impl Engine {
 
     pub(crate) fn end_editing(&self, id: &str, wait: WaitId) {
         let _ = pawl_code::Workspace::discard(&self.edit_folder(id, wait));
+        let _ = fs::remove_file(exported(&self.edit_folder(id, wait)));
         let _ = fs::remove_dir(self.edits_of(id));
     }
+}
+
+/// The file that names the tree which an edit folder was made from.
+fn exported(folder: &Path) -> PathBuf {
+    folder.with_extension("tree")
 }

@@ -77,7 +77,7 @@ pub(crate) struct Loaded {
     pub updated: Time,
     /// Why each node that met a rate limit is put off.
     pub limited: HashMap<Path, String>,
-    /// Whether a node has changed the code, and nothing has been applied.
+    /// Whether a node or a person has changed the code, and nothing has been applied.
     pub is_unapplied: bool,
     started: Time,
     branch: Option<String>,
@@ -168,6 +168,7 @@ impl Loaded {
     fn note(&mut self, event: &Event) {
         self.length += 1;
         self.updated = event.at;
+        self.is_unapplied |= matches!(&event.what, What::Answered { answer, .. } if answer.edits.is_some());
         let What::Reported { path, report, .. } = &event.what else { return };
         self.limited.remove(path);
         match &report.verdict {

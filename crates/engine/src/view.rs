@@ -183,11 +183,7 @@ impl WaitView {
     pub fn proven_tests(&self) -> Vec<&str> {
         let scope =
             self.scope.iter().filter(|scope| passing_receipts(&scope.head.tree, &self.evidence).is_ok());
-        let tests = scope.flat_map(|scope| {
-            let own = scope.oracle.iter().filter(|oracle| oracle.locked).map(|oracle| &oracle.tests);
-            scope.landed.iter().map(|landed| &landed.tests).chain(own)
-        });
-        tests.flatten().map(String::as_str).collect()
+        scope.flat_map(Scope::measured_tests).filter(|(_, counts)| *counts).map(|(test, _)| test).collect()
     }
 }
 

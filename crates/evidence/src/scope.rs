@@ -62,6 +62,26 @@ impl Scope {
         Self { head: base.clone(), base, tests: None, oracle: None, writers: Vec::new(), landed: Vec::new() }
     }
 
+    /// Notes that tests have been written again, so that none counts as seen to fail any more.
+    pub fn void_tests(&mut self) {
+        self.oracle.iter_mut().for_each(|oracle| oracle.locked = false);
+        self.landed.iter_mut().for_each(|landed| landed.is_void = true);
+    }
+
+    /// The tests that were measured red here or in what landed, each with whether that still counts.
+    pub fn measured_tests(&self) -> impl Iterator<Item = (&str, bool)> {
+        let landed = self.landed.iter().map(|landed| (&landed.tests, !landed.is_void));
+        let own = self.oracle.iter().map(|oracle| (&oracle.tests, oracle.locked));
+        landed.chain(own).flat_map(|(tests, counts)| tests.iter().map(move |test| (test.as_str(), counts)))
+    }
+
+    /// Adds one who has changed the code.
+    pub fn add_writer(&mut self, writer: Writer) {
+        if !self.writers.contains(&writer) {
+            self.writers.push(writer);
+        }
+    }
+
     /// Every commit that it names.
     pub fn revs(&self) -> impl Iterator<Item = &Rev> {
         let (measured, landed) =
@@ -77,7 +97,7 @@ pub struct Oracle {
     pub tests: Vec<String>,
     /// The code on which they failed.
     pub measured: Rev,
-    /// False once a node has written tests again, until they are measured red again.
+    /// False once tests have been written again, until they are measured red again.
     pub locked: bool,
 }
 
@@ -102,4 +122,7 @@ pub struct Landed {
     pub rev: Rev,
     /// Its oracle, which every later check must also pass.
     pub tests: Vec<String>,
+    /// Whether tests have been written again since those were measured.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_void: bool,
 }

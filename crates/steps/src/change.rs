@@ -16,7 +16,7 @@ use serde_json::Value;
 use crate::checks::Bench;
 use crate::desk::Desk;
 use crate::secrets::suspicious_lines;
-use crate::{Context, Error};
+use crate::{Context, Error, Setup};
 
 /// The code that one attempt works on.
 pub(crate) struct Code<'a> {
@@ -154,12 +154,11 @@ impl<'a> Code<'a> {
         let mut scope = self.scope.clone();
         if !changes.is_empty() {
             done.summary = self.workspace.mirror.summary(self.start, &work)?;
-            if let Some(oracle) = &mut scope.oracle {
-                let writes_tests = self.cx.attempt.node().writes().is_some_and(|writes| writes.tests);
-                let voids = is_tester(self.cx)
-                    || writes_tests
-                        && self.parts(self.start, &changes)?.iter().any(Classified::touches_tests);
-                oracle.locked &= !voids;
+            let writes_tests = self.cx.attempt.node().writes().is_some_and(|writes| writes.tests);
+            if is_tester(self.cx)
+                || writes_tests && touch_tests(&self.workspace, self.cx.setup, self.start, &changes)?
+            {
+                scope.void_tests();
             }
             if is_tester(self.cx) {
                 scope.head = self.workspace.merge_tests(self.scope, &work)?;
@@ -167,10 +166,10 @@ impl<'a> Code<'a> {
             } else {
                 scope.head = work;
             }
-            let writer = Writer { node: self.cx.attempt.path.to_string(), model: model.map(String::from) };
-            if !scope.writers.contains(&writer) {
-                scope.writers.push(writer);
-            }
+            scope.add_writer(Writer {
+                node: self.cx.attempt.path.to_string(),
+                model: model.map(String::from),
+            });
         }
         // A loop that resets this node drops its notices and keeps its code, so look at the whole scope.
         done.notices.extend(self.credentials(&scope)?);
@@ -182,12 +181,18 @@ impl<'a> Code<'a> {
     pub(crate) fn credentials(&self, scope: &Scope) -> Result<Vec<String>, Error> {
         Ok(credentials(&self.workspace.mirror.changes(&scope.base, &scope.head)?).collect())
     }
+}
 
-    /// Sorts changes to `from` into tests, harness and code.
-    fn parts(&self, from: &Rev, changes: &[Change]) -> Result<Vec<Classified>, Error> {
-        let layout = self.cx.setup.layout()?;
-        Ok(self.workspace.mirror.with_tree(from, |before| gate::parts(changes, before, &layout))?)
-    }
+/// Whether any of these changes to `from` is to a test or to the harness.
+pub(crate) fn touch_tests(
+    workspace: &Workspace,
+    setup: &Setup,
+    from: &Rev,
+    changes: &[Change],
+) -> Result<bool, Error> {
+    let layout = setup.layout()?;
+    let parts = workspace.mirror.with_tree(from, |before| gate::parts(changes, before, &layout))?;
+    Ok(parts.iter().any(Classified::touches_tests))
 }
 
 /// Whether the node writes tests but no code, and so never works on the implementation.

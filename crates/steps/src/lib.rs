@@ -12,6 +12,7 @@ mod context;
 mod demands;
 mod desk;
 mod diff;
+mod edits;
 mod error;
 mod fork;
 mod host;

@@ -273,8 +273,13 @@ mod tests {
     fn each_task_is_a_commit_that_names_its_writers() {
         let rev = |id: &str| Rev { commit: Oid(id.into()), tree: Oid(id.into()) };
         let writers = ["tasks[a]/implement", "tasks[ab]/implement", "repair"];
-        let landed =
-            Landed { item: "a".into(), message: "Add a\nand say why".into(), rev: rev("1"), tests: vec![] };
+        let landed = Landed {
+            item: "a".into(),
+            message: "Add a\nand say why".into(),
+            rev: rev("1"),
+            tests: vec![],
+            is_void: false,
+        };
         let scope = Scope {
             head: rev("2"),
             writers: writers.map(|node| Writer { node: node.into(), model: None }).into(),

@@ -57,18 +57,15 @@ pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
         return Ok(Done { scope: Some(moved(mirror, scope, &parent.head, merged)?), ..done });
     }
 
-    let oracles =
-        scope.oracle.iter().map(|oracle| &oracle.tests).chain(scope.landed.iter().map(|inner| &inner.tests));
     let mut parent = Scope { head: merged.clone(), ..parent.clone() };
     parent.landed.push(Landed {
         item: item.clone(),
         message,
         rev: merged,
-        tests: oracles.flatten().cloned().collect(),
+        tests: scope.measured_tests().map(|(test, _)| test.into()).collect(),
+        is_void: scope.measured_tests().any(|(_, counts)| !counts),
     });
-    parent.writers.extend(
-        scope.writers.iter().filter(|writer| !parent.writers.contains(writer)).cloned().collect::<Vec<_>>(),
-    );
+    scope.writers.iter().for_each(|writer| parent.add_writer(writer.clone()));
     let done = result("landed", &[], "", checked.summary);
     Ok(Done { parent: Some(parent), evidence: checked.evidence, notices: checked.notices, ..done })
 }

@@ -37,13 +37,18 @@ impl Bench<'_> {
         let mut delivered = Vec::from_iter(scope.landed.iter().flat_map(|item| item.tests.iter().cloned()));
         // The writer said so too, but a loop may have reset it since, and a person's edits pass no writer.
         let mut tally = Tally { notices: credentials(delta.changes()).collect(), ..Tally::default() };
-        let oracle = if locked || oracle.is_empty() {
-            oracle
-        } else {
+        let void = Vec::from_iter(
+            scope.measured_tests().filter(|(_, counts)| !counts).map(|(test, _)| test.to_owned()),
+        );
+        if !void.is_empty() {
             tally.notices.push(format!(
                 "Tests changed after these were seen to fail, so that no longer counts: {}",
-                some_of(&oracle)
+                some_of(&void)
             ));
+        }
+        let oracle = if locked {
+            oracle
+        } else {
             delivered.extend(oracle);
             Vec::new()
         };

@@ -1,0 +1,39 @@
+//! Takes a person's own edits into a scope. They pass no write gate, but count as any writer's do.
+
+use std::path::Path;
+
+use pawl_code::gate::{self, Rules};
+use pawl_evidence::{Scope, Writer};
+
+use crate::change::touch_tests;
+use crate::{Error, Setup, Steps};
+
+const MESSAGE: &str = "Take in a person's edits";
+
+impl Steps {
+    /// The scope with what a person made of an export of its head, if they changed anything.
+    pub fn take_edits(&self, setup: &Setup, scope: &Scope, folder: &Path) -> Result<Option<Scope>, Error> {
+        let workspace = self.workspace(setup)?;
+        let (mirror, head) = (&workspace.mirror, workspace.import(&scope.head, folder, MESSAGE)?);
+        if head.tree == scope.head.tree {
+            return Ok(None);
+        }
+        let changes = mirror.changes(&scope.head, &head)?;
+        let mut edited = Scope { head, ..scope.clone() };
+        edited.add_writer(Writer { node: "edit".into(), model: None });
+        if touch_tests(&workspace, setup, &scope.head, &changes)? {
+            edited.void_tests();
+            // `measure` runs the line of tests, so it must have these too, and none of the person's code.
+            let (layout, writes) = (&setup.layout()?, &["tests".to_owned()]);
+            let rules = Rules { layout, writes, exports: None, locked: false, must_change: false };
+            let verdict = mirror.with_tree(&scope.head, |before| gate::judge(&changes, before, &rules))?;
+            let code = verdict.err().map(|refused| refused.undo).unwrap_or_default();
+            let tests = mirror.commit(&edited.head, &code, MESSAGE)?;
+            let line = scope.tests.as_ref().unwrap_or(&scope.base);
+            let merged = mirror.merge(&scope.head, &tests, line, MESSAGE)?.rev;
+            edited.tests = Some(mirror.commit_tree(line, &merged.tree, MESSAGE)?);
+        }
+        self.publish(setup, [&edited.head].into_iter().chain(&edited.tests))?;
+        Ok(Some(edited))
+    }
+}
