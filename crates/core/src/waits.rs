@@ -302,7 +302,7 @@ impl Run {
         let slot = &self.slots[path];
         let notice = format!("{who} decided `{decision}` in the model's place");
         let reviews = matches!(&slot.node().kind, Kind::Model(model) if model.reviews.is_some());
-        let approves = slot.outcome_index(decision) == Some(0);
+        let approves = slot.node().approves(decision);
         let review =
             |tree| Review { tree, reviewer: who, decision: decision.into(), approves, findings: Value::Null };
         let evidence = tree.filter(|_| reviews).map(review).map(Record::Review).into_iter().collect();

@@ -170,6 +170,25 @@ prove: [{reaching: apply, needs: [review.done]}]
 }
 
 #[test]
+fn a_person_in_a_reviewers_place_approves_by_the_same_decision() {
+    let workflow = "
+name: x
+start: review
+nodes:
+  review: {ask: x, reviews: true, decide: [concerns, approve], next: {concerns: ok, approve: ok}}
+  ok: {gate: x, next: end.accepted}";
+    for (choice, approves) in [("override:concerns", false), ("override:approve", true)] {
+        let mut run = Scenario::new(workflow);
+        run.report("review", fault(FaultKind::Schema)).answer("review", choice);
+        let evidence = run.run.standing(&"ok".into()).evidence;
+        assert!(
+            matches!(&evidence[..], [(_, Record::Review(review))] if review.approves == approves),
+            "{choice}"
+        );
+    }
+}
+
+#[test]
 fn a_gate_asks_only_for_the_fields_that_can_matter() {
     let workflow = "{name: x, start: ok, nodes: {ok: {gate: x, output: {size: integer, note: string | null}, next: end.accepted}}}";
     Scenario::new(workflow).answer("ok", "reject").shows("rejected (ok: reject)");

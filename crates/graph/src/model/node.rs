@@ -57,6 +57,18 @@ impl Node {
         if let Kind::Use(used) = &self.kind { Some(&used.workflow) } else { None }
     }
 
+    /// Whether a review with this decision approves: `approve` does, or else the first that lets the work go on.
+    pub fn approves(&self, decision: &str) -> bool {
+        let goes_on = |outcome: &&String| {
+            let route = self.exits().find(|(name, _)| self.each.is_none() && *name == Some(outcome));
+            route.is_none_or(|(_, route)| matches!(route, Route::To(_) | Route::End(super::End::Accepted)))
+        };
+        let decisions = &self.item_outcomes;
+        let approval =
+            decisions.iter().find(|it| *it == "approve").or_else(|| decisions.iter().find(goes_on));
+        approval.is_some_and(|approval| approval == decision)
+    }
+
     /// Every route with its outcome, and last the fault's, which has none.
     pub fn exits(&self) -> impl Iterator<Item = (Option<&str>, &Route)> {
         let outcomes = self.outcomes.iter().map(|outcome| Some(outcome.as_str()));

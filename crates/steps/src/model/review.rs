@@ -2,7 +2,7 @@
 
 use pawl_core::Done;
 use pawl_evidence::{Digest, Record, Review, Scope};
-use pawl_graph::{End, Node, Reviews, Route};
+use pawl_graph::Reviews;
 use serde_json::{Value, json};
 
 use super::Answered;
@@ -37,7 +37,7 @@ pub(super) fn earlier_refusal(cx: &Context, scope: &Scope) -> Result<Option<Answ
 
 /// The evidence of a review that stands.
 pub(super) fn record(cx: &Context, scope: &Scope, answered: &Answered, done: &Done) -> Result<Record, Error> {
-    let approves = approval(cx.attempt.node()) == Some(&done.outcome);
+    let approves = cx.attempt.node().approves(&done.outcome);
     if !approves {
         cx.io.keep(Shelf::Cache, &key(cx, scope), answered)?;
     }
@@ -48,16 +48,6 @@ pub(super) fn record(cx: &Context, scope: &Scope, answered: &Answered, done: &Do
         approves,
         findings: Value::clone(done.output.get("findings").unwrap_or(&done.output)),
     }))
-}
-
-/// The decision that approves: `approve`, or else the first that lets the work go on.
-fn approval(node: &Node) -> Option<&String> {
-    let goes_on = |outcome: &&String| {
-        let route = node.exits().find(|(name, _)| node.each.is_none() && *name == Some(outcome));
-        route.is_none_or(|(_, route)| matches!(route, Route::To(_) | Route::End(End::Accepted)))
-    };
-    let decisions = &node.item_outcomes;
-    decisions.iter().find(|outcome| *outcome == "approve").or_else(|| decisions.iter().find(goes_on))
 }
 
 fn key(cx: &Context, scope: &Scope) -> String {
