@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use etcetera::BaseStrategy;
-use pawl_code::login_of;
+use pawl_code::{login_of, password_of};
 use pawl_graph::{Budget, duration};
 use pawl_models::Roles;
 use pawl_store::{KeySource, Server, Store};
@@ -50,10 +50,9 @@ pub struct Config {
 }
 
 impl Config {
-    /// The passwords in its URLs, or the tokens that stand in a user's place.
+    /// The passwords in its URLs.
     pub(crate) fn passwords(&self) -> Vec<String> {
-        let logins = self.store.iter().chain(&self.remote).filter_map(|url| login_of(url));
-        logins.map(|login| login.split_once(':').map_or(login, |(_, password)| password).into()).collect()
+        self.store.iter().chain(&self.remote).filter_map(|url| password_of(url)).map(Into::into).collect()
     }
 
     /// How long a process may be silent before others take its work.

@@ -35,12 +35,16 @@ struct Known {
 }
 
 impl Secrets {
-    /// These keys, and the value of each variable whose name says that it is a secret.
+    /// These keys, a proxy's password, and the value of each variable whose name says that it is a secret.
     pub fn new(
         keys: impl IntoIterator<Item = String>,
         variables: impl IntoIterator<Item = (String, String)>,
     ) -> Self {
         let suspects = variables.into_iter().filter_map(|(name, value)| {
+            // A process that has the network is given the proxy's address whole.
+            if name.to_ascii_uppercase().ends_with("_PROXY") {
+                return pawl_code::password_of(&value).map(Into::into);
+            }
             let named = ["_KEY", "_TOKEN", "_SECRET", "PASSWORD"].iter().any(|end| name.ends_with(end));
             (named && value.len() >= SHORTEST_SUSPECT).then_some(value)
         });
@@ -212,6 +216,13 @@ mod tests {
             ["made-up-key".into(), "made-up-key-2".into(), "ollama".into()],
             variables.map(|(name, value)| (name.into(), value.into())),
         )
+    }
+
+    #[test]
+    fn a_proxys_password_is_one() {
+        let proxy = "http://me:made-up-word@proxy:3128";
+        let secrets = Secrets::new([], [("https_proxy".into(), proxy.into())]);
+        assert_eq!(secrets.redact(proxy), "http://me:[redacted]@proxy:3128");
     }
 
     #[test]

@@ -125,6 +125,10 @@ fn cargo_settings(home: &Path) -> Option<String> {
     for (_, source) in sources.filter_map(|(_, table)| table.as_table_mut()).flatten() {
         source.as_table_mut()?.retain(|_, value| !value.as_str().is_some_and(holds_login));
     }
+    if let Some(http) = settings.get_mut("http") {
+        // A proxy's address needs no scheme.
+        http.as_table_mut()?.retain(|_, value| !value.as_str().is_some_and(|text| text.contains('@')));
+    }
     Some(settings.to_string())
 }
 
@@ -234,6 +238,7 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         let settings = "[source.open]\nregistry = 'sparse+https://open/'\n[registry]\ntoken = 'secret'\n\
             [source.shut]\nregistry = 'https://me:secret@shut/'\n\
+            [http]\nproxy = 'me:secret@proxy:3128'\n\
             [registries.own]\nindex = 'ssh://git@own/'\ntoken = 'secret'\n";
         fs::write(home.path().join("config"), settings).unwrap();
         let passed = cargo_settings(home.path()).unwrap();

@@ -41,6 +41,6 @@ pub use merge::Merged;
 pub use mirror::Mirror;
 pub use online::REMOTE_TIMEOUT;
 pub use pool::Purpose;
-pub use remote::{Published, Remote, login_of};
+pub use remote::{Published, Remote, login_of, password_of};
 pub use repo::Repo;
 pub use workspace::Workspace;

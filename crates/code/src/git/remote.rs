@@ -49,6 +49,11 @@ pub fn login_of(url: &str) -> Option<&str> {
     Some(login).filter(|login| !login.contains('/'))
 }
 
+/// The password in a URL, or the token that stands in a user's place.
+pub fn password_of(url: &str) -> Option<&str> {
+    login_of(url).map(|login| login.split_once(':').map_or(login, |(_, password)| password))
+}
+
 /// One run's part of a remote.
 #[derive(Clone, Copy)]
 pub struct Remote<'a> {
