@@ -261,7 +261,15 @@ impl Engine {
 
     /// The change that the node at `path` works on, or else the run's own.
     pub fn diff(&self, run: &str, path: Option<&Path>) -> Result<Diff> {
-        self.scope(run, path)?.map_or(Ok(Diff::default()), |scope| self.diff_of(run, &scope))
+        let id = self.resolve(run)?;
+        let scope = self.inner.view(&id, |_, loaded| match path {
+            Some(path) if !path.is_root() && loaded.run.definition(path).is_none() => Err(Error::usage(
+                format!("run {id} has begun nothing at `{path}`"),
+                format!("`pawl show {id}` lists its nodes and items"),
+            )),
+            _ => Ok(loaded.run.scope(path).cloned()),
+        })?;
+        scope.map_or(Ok(Diff::default()), |scope| self.diff_of(&id, &scope))
     }
 
     /// The change in a scope that a view of the run gave.

@@ -125,8 +125,11 @@ impl Engine {
 
         let bundle = serde_json::to_vec(&checked.bundle)?;
         let bundle = (Digest::of(&bundle), bundle);
-        let asked =
-            || json!(["start", bundle.0, inputs, answers, budget, fork_of, options.cwd.to_string_lossy()]);
+        let asked = || {
+            let Options { cwd, base, head, dirty, roles, .. } = &options;
+            let code = json!([cwd.to_string_lossy(), base, head, dirty]);
+            json!(["start", bundle.0, inputs, answers, budget, fork_of, code, roles.arguments()])
+        };
         let operation = Operation::new(operation.as_deref(), asked);
         if operation.has_id()
             && let Some(started) = self.inner.store.read(|tx| operation.earlier(tx))?

@@ -43,6 +43,18 @@ impl Budget {
             repeats: low(self.repeats, other.repeats),
         }
     }
+
+    /// These limits, and those of `other` that it does not set.
+    #[must_use]
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            calls: self.calls.or(other.calls),
+            tokens: self.tokens.or(other.tokens),
+            usd: self.usd.or(other.usd),
+            time: self.time.or(other.time),
+            repeats: self.repeats.or(other.repeats),
+        }
+    }
 }
 
 /// Reads one `KEY=VALUE`.

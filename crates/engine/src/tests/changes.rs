@@ -35,6 +35,9 @@ fn a_repeated_operation_gives_its_first_result_and_does_nothing() {
         engine.start(request, &Cancel::default(), &|_| {}).unwrap()
     };
     let run = start().id;
+    let mut elsewhere = Request { operation: Some("start".into()), ..lab.request(&engine, REVISED) };
+    elsewhere.options.base = Some("other".into());
+    assert!(matches!(engine.start(elsewhere, &Cancel::default(), &|_| {}), Err(Error::OperationReused(_))));
     let revise = Reply { operation: Some("answer".into()), ..Reply::new("revise") };
     for _ in 0..2 {
         assert_eq!(start().id, run);

@@ -83,6 +83,10 @@ fn a_run_that_was_not_accepted_serves_only_its_forks() {
     assert_eq!(calls(&accepted(&world, &["fork", "last", "--input", "request=other"])), 1);
     assert_eq!(calls(&accepted(&world, &["fork", "last", "--from", "write"])), 2);
     assert_eq!(calls(&accepted(&world, &["fork", "last", "--base", "HEAD"])), 2);
+    accepted(&world, &["fork", "last", "--budget", "calls=8", "--budget", "time=1h"]);
+    let raised = accepted(&world, &["fork", "last", "--budget", "calls=9"]);
+    assert_eq!(raised["budget"], serde_json::json!({"calls": 9, "time": "1h"}));
+    world.pawl(&["diff", "last", "write[typo]"]).exits(2).says("nothing at `write[typo]`");
     world.pawl(&["fork", "last", "--from", "wrote"]).exits(2).says("did you mean `write`");
 }
 

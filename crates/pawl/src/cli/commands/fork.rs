@@ -1,7 +1,5 @@
 //! `pawl fork`
 
-use pawl_graph::Budget;
-
 use super::Ending;
 use super::run::{Launch, read};
 use crate::cli::{Out, open_run, pair};
@@ -37,9 +35,6 @@ impl Args {
         }
         if self.base.is_some() {
             (request.options.base, request.options.scope) = (self.base, None);
-        }
-        if !self.launch.budget.is_empty() {
-            request.budget = Budget::default();
         }
         self.launch.run(&engine, request, out)
     }

@@ -131,7 +131,7 @@ impl Launch {
                 out,
             )?;
         }
-        request.budget = self.budget.into_iter().fold(request.budget, Budget::lowest);
+        request.budget = self.budget.into_iter().fold(Budget::default(), Budget::lowest).or(request.budget);
         request.answers.extend(self.answer);
         request.operation = self.operation;
         let name = request.workflow.workflow.name.clone();
