@@ -4,12 +4,13 @@ use inquire::InquireError;
 use pawl_core::WaitKind;
 use pawl_engine::words::meaning;
 use pawl_engine::{Engine, Reply, RunView, WaitView, Which};
+use pawl_graph::Type;
 use serde_json::{Map, Value};
 
 use super::follow::interrupt;
 use super::menu::{Menu, Picked};
-use super::text::{Text, bad};
-use super::{Out, screen};
+use super::text::Text;
+use super::{Failure, Out, screen};
 
 /// Choices that are no answer. No outcome can be spelt like them.
 const DIFF: &str = "(show the diff)";
@@ -38,7 +39,7 @@ pub(crate) fn ask(engine: &Engine, run: &str, wait: &WaitView, out: &Out) {
             DIFF => screen::patch(&diff).for_each(|line| out.warn(line)),
             _ => match reply(wait, choice).map(|reply| engine.answer(run, reply)) {
                 Ok(Ok(_)) => return,
-                Ok(Err(error)) => out.warn(bad("error") + ": " + error.to_string()),
+                Ok(Err(error)) => Failure::from(error).show(out),
                 // Escape goes back to the choices.
                 Err(InquireError::OperationCanceled) => {}
                 Err(InquireError::OperationInterrupted) => return interrupt().cancel(),
@@ -52,7 +53,10 @@ fn reply(wait: &WaitView, choice: &str) -> Result<Reply, InquireError> {
     let mut output = Map::new();
     for name in wait.fields.iter().filter_map(|schema| schema["properties"].as_object()).flat_map(Map::keys) {
         let typed = inquire::Text::new(&Text::from(format!("{name}:")).to_string()).prompt()?;
-        output.insert(name.clone(), field(wait, name, &typed));
+        // A field that is left blank is left out, unless it must be text.
+        if !typed.is_empty() || shape(wait, name) == Type::String {
+            output.insert(name.clone(), field(wait, name, &typed));
+        }
     }
     let needs_no_reason = choice == "abandon" || (wait.kind == WaitKind::Gate && wait.answers[0] == choice);
     let question = Text::from(format!("{choice}, with the comment:")).to_string();
@@ -64,7 +68,10 @@ fn reply(wait: &WaitView, choice: &str) -> Result<Reply, InquireError> {
 
 /// Reads a gate's field as typed: text where the gate takes that, and otherwise JSON.
 pub(crate) fn field(wait: &WaitView, name: &str, typed: &str) -> Value {
-    let kind = wait.fields.as_ref().map(|schema| &schema["properties"][name]["type"]);
-    let is_text = kind.is_some_and(|kind| kind == "string");
-    serde_json::from_str(typed).ok().filter(|_| !is_text).unwrap_or_else(|| typed.into())
+    let shape = shape(wait, name);
+    serde_json::from_str(typed).ok().filter(|_| !shape.is_text()).unwrap_or_else(|| typed.into())
+}
+
+fn shape(wait: &WaitView, name: &str) -> Type {
+    wait.fields.as_ref().map(|schema| Type::of_schema(&schema["properties"][name])).unwrap_or_default()
 }

@@ -74,11 +74,15 @@ impl Failure {
         json
     }
 
-    pub(super) fn report(self, out: &Out) -> Exit {
+    pub(super) fn show(&self, out: &Out) {
         out.warn(self.defects.as_ref().map_or_else(|| bad("error") + ": " + &self.message, Text::defects));
         if let Some(hint) = &self.hint {
             out.warn(Text::from(" ") + bold("hint") + ": " + hint);
         }
+    }
+
+    pub(super) fn report(self, out: &Out) -> Exit {
+        self.show(out);
         out.json(&self.json());
         self.exit
     }

@@ -123,6 +123,7 @@ pub(crate) fn field(name: &str, schema: &Value, default: Option<&Value>) -> Mark
     html! {
         @if let Some(choices) = schema["enum"].as_array().or(booleans.as_ref()) {
             select name=(name) data-json[is_json] {
+                @if default == Some(&Value::Null) { option {} }
                 @for choice in choices { option selected[default == Some(choice)] { (text(choice)) } }
             }
         } @else {
@@ -135,4 +136,11 @@ pub(crate) fn field(name: &str, schema: &Value, default: Option<&Value>) -> Mark
 /// `path`, with a query.
 pub(crate) fn link(path: &str, query: &[(&str, &str)]) -> String {
     form_urlencoded::Serializer::for_suffix(format!("{path}?"), path.len() + 1).extend_pairs(query).finish()
+}
+
+#[test]
+fn an_optional_choice_starts_blank() {
+    let schema = serde_json::json!({"anyOf": [{"type": "boolean"}, {"type": "null"}]});
+    let drawn = field("urgent", &schema, Some(&Value::Null)).into_string();
+    assert!(drawn.contains("<option></option><option>false"), "{drawn}");
 }
