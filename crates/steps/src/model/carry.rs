@@ -23,6 +23,8 @@ struct Held {
     answer: Option<Bought>,
     /// Whether the draft is on a shared remote.
     is_pushed: bool,
+    /// Of the attempt that stored it.
+    number: u32,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -43,6 +45,8 @@ impl<'a> Carry<'a> {
     pub(super) fn read(step: &'a Step<'a>) -> Result<Self, Error> {
         let Step { cx, code, .. } = step;
         let mut held: Held = match cx.io.kept(Shelf::Memo, MEMO)? {
+            // A retry after too many crashes buys a new answer, since judging this one may be their cause.
+            Some(held @ Held { number, .. }) if number != cx.attempt.number => Held { answer: None, ..held },
             Some(held) => held,
             None => cx.io.kept(Shelf::Cache, &bequest(step, cx.attempt.turn))?.unwrap_or_default(),
         };
@@ -129,7 +133,7 @@ impl<'a> Carry<'a> {
         // The gate would refuse an answer whose work had to be scrubbed.
         let (answer, is_pushed) =
             (answer.filter(|_| draft == work), draft.as_ref().is_some_and(|draft| cx.try_publish(draft)));
-        self.held = Held { draft, answer, is_pushed };
+        self.held = Held { draft, answer, is_pushed, number: cx.attempt.number };
         cx.io.keep(Shelf::Memo, MEMO, &self.held)
     }
 }

@@ -33,6 +33,19 @@ fn a_crash_after_the_answer_does_not_buy_it_again_or_lose_its_cost() {
 }
 
 #[test]
+fn a_retry_after_too_many_crashes_buys_a_new_answer() {
+    let mut lab = Lab::new(&[], "\n  name: {ask: Pick., next: end.accepted}", "name: done");
+    lab.crash();
+    for _ in 0..3 {
+        let attempt = lab.claim().unwrap();
+        lab.run.lost(attempt.id, Default::default(), NOW).unwrap();
+    }
+    lab.answer("retry", None);
+    lab.drive();
+    assert_eq!(lab.report("name").usage.calls, 1);
+}
+
+#[test]
 fn an_agent_that_faults_leaves_its_draft_to_the_next_attempt() {
     for fault in ["provider", "timeout"] {
         let script = format!(
