@@ -64,7 +64,7 @@ fn no_process_is_left_when_pawl_is_killed() {
                     .next()?
                     .ok()?
                     .path()
-                    .join("pool/command-1/home"),
+                    .join("pool/check-1/home"),
             )
         };
         eventually("it started", || home().is_some_and(|home| home.join("up").exists()));

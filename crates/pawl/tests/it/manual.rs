@@ -72,7 +72,8 @@ fn follow(page: &Page, world: &mut World) -> usize {
         let commands = invocations(&line);
         let has = |word: &str| commands.iter().flatten().any(|own| own == word);
         let line = board.prepare(&line, world);
-        if !can_run(&line, world) {
+        // Signing in needs the agent's maker.
+        if has("login") || !can_run(&line, world) {
             continue;
         }
         typed += 1;
