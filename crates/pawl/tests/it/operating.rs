@@ -132,6 +132,25 @@ fn a_test_that_a_person_changes_must_be_seen_to_fail_again() {
 }
 
 #[test]
+fn nor_is_one_locked_again_that_a_writer_of_both_code_and_tests_has_changed() {
+    let workflow = "
+name: both
+start: test
+nodes:
+  test: {run: echo grep -q bye words > tests/bye.sh, writes: tests, next: first}
+  first: {do: measure, next: weaken}
+  weaken: {run: echo true > tests/bye.sh, writes: [code, tests], next: again}
+  again: {do: measure, next: check}
+  check: {do: check, next: sign}
+  sign: {gate: Well?, next: end.accepted}";
+    let world = project();
+    world.write("../both.yaml", workflow);
+    let shown =
+        world.pawl(&["run", "../both.yaml"]).exits(3).says("not locked").says("no longer counts").all();
+    assert!(!shown.contains("red, then green"), "{shown}");
+}
+
+#[test]
 fn edits_neither_undo_a_writer_beside_them_nor_are_lost_to_it() {
     let workflow = "
 name: beside

@@ -66,7 +66,12 @@ pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
     let mut done = Done::new(outcome, json!({"oracle": capped(&oracle), "reason": reason, "log": log}));
     done.summary = reason;
     if outcome == "red" {
-        let oracle = Oracle { tests: oracle, measured: rev.clone(), locked: true };
+        // A node that writes code and tests may have changed them where this measurement does not look.
+        let outdated = changed(&bench, [rev, &scope.head], &oracle, &parts)?;
+        if !outdated.is_empty() {
+            done.summary = format!("not locked, since the code has other versions of {}", some_of(&outdated));
+        }
+        let oracle = Oracle { tests: oracle, measured: rev.clone(), locked: outdated.is_empty() };
         done.notices = revisions(cx, &bench, scope.oracle.as_ref(), &oracle, &parts)?;
         done.scope = Some(Scope { oracle: Some(oracle), ..scope.clone() });
     }
@@ -162,32 +167,9 @@ fn revisions(
     // A loop forgets a node's notices, so they are carried from one measurement to the next.
     let key = |oracle: &Oracle| format!("revisions {} {}", cx.attempt.values.run, oracle.measured.commit);
     let mut notices: Vec<String> = cx.io.kept(Shelf::Cache, &key(old))?.unwrap_or_default();
-    let delta = bench.delta(&old.measured, &new.measured)?;
-    let (mut dropped, mut changed) = (Vec::new(), Vec::new());
-    let (locked, paths) = (BTreeSet::from_iter(&new.tests), BTreeSet::from_iter(delta.paths()));
-    // The cases of one function share its source.
-    let mut verdicts = BTreeMap::new();
-    for name in &old.tests {
-        let file =
-            parts.iter().find_map(|part| part.ran.suite.get(name)).and_then(|case| case.file.as_deref());
-        let mut edited = |path: &str| -> Result<bool, Error> {
-            let function = name.split_once('[').filter(|_| path.ends_with(".py")).map_or(&**name, |it| it.0);
-            if let Some(verdict) = verdicts.get(function) {
-                return Ok(*verdict);
-            }
-            let (before, after) = (bench.text(&old.measured, path)?, bench.text(&new.measured, path)?);
-            let source = source_of(path, &before, name);
-            Ok(*verdicts
-                .entry(function)
-                .or_insert(source.is_none() || source != source_of(path, &after, name)))
-        };
-        match file {
-            _ if !locked.contains(name) => dropped.push(name.as_str()),
-            Some(file) if !paths.contains(file) || !edited(file)? => {}
-            None if delta.tests().is_empty() => {}
-            Some(_) | None => changed.push(name.as_str()),
-        }
-    }
+    let locked = BTreeSet::from_iter(&new.tests);
+    let (kept, dropped): (Vec<_>, Vec<_>) = old.tests.iter().cloned().partition(|name| locked.contains(name));
+    let changed = changed(bench, [&old.measured, &new.measured], &kept, parts)?;
     for (tests, what) in [(dropped, "Dropped from the oracle"), (changed, "Changed")] {
         let notice = format!("{what} after being locked: {}", tests.join(", "));
         if !tests.is_empty() && !notices.contains(&notice) {
@@ -196,4 +178,41 @@ fn revisions(
     }
     cx.io.keep(Shelf::Cache, &key(new), &notices)?;
     Ok(notices)
+}
+
+/// Those of these tests whose source differs between two trees, or may.
+fn changed(
+    bench: &Bench,
+    [from, to]: [&Rev; 2],
+    tests: &[String],
+    parts: &[Shown],
+) -> Result<Vec<String>, Error> {
+    if from.tree == to.tree {
+        return Ok(Vec::new());
+    }
+    let delta = bench.delta(from, to)?;
+    let (paths, mut changed) = (delta.tests(), Vec::new());
+    // The cases of one function share its source.
+    let mut verdicts = BTreeMap::new();
+    for name in tests {
+        let file =
+            parts.iter().find_map(|part| part.ran.suite.get(name)).and_then(|case| case.file.as_deref());
+        let mut edited = |path: &str| -> Result<bool, Error> {
+            let function = name.split_once('[').filter(|_| path.ends_with(".py")).map_or(&**name, |it| it.0);
+            if let Some(verdict) = verdicts.get(function) {
+                return Ok(*verdict);
+            }
+            let (before, after) = (bench.text(from, path)?, bench.text(to, path)?);
+            let source = source_of(path, &before, name);
+            Ok(*verdicts
+                .entry(function)
+                .or_insert(source.is_none() || source != source_of(path, &after, name)))
+        };
+        let is_changed = match file {
+            Some(file) => paths.contains(file) && edited(file)?,
+            None => !paths.is_empty(),
+        };
+        changed.extend(is_changed.then(|| name.clone()));
+    }
+    Ok(changed)
 }
