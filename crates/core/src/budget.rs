@@ -56,6 +56,13 @@ impl Meter {
         Some(format!("the budget of {limit} is spent; `retry` adds as much again"))
     }
 
+    /// The same for `time` alone, if work has gone on until `now`.
+    pub(crate) fn out_of_time(&self, now: Time) -> Option<String> {
+        let mut later = self.clone();
+        later.tick(now, true);
+        later.spent(false).filter(|_| later.left().time == Some(Duration::ZERO))
+    }
+
     pub(crate) fn left(&self) -> Budget {
         Budget {
             calls: self.limits.calls.map(|limit| limit.saturating_sub(self.usage.calls)),

@@ -91,6 +91,12 @@ impl Run {
             let why = "it was cut short outside the sandbox, so it may have acted; look before you `retry`";
             report.verdict = Verdict::Fault(Fault::new(FaultKind::Interrupted, why));
         }
+        // The budget set its deadline, and no `fault` route may catch that.
+        if matches!(&report.verdict, Verdict::Fault(fault) if fault.kind == FaultKind::Timeout)
+            && let Some(why) = self.meter.out_of_time(now)
+        {
+            report.verdict = Verdict::Fault(Fault::new(FaultKind::Budget, why));
+        }
         let then = self.after(slot, &report.verdict, now);
         self.emit(What::Reported { path, attempt, report, then }, now);
         self.advance(now);

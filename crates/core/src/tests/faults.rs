@@ -118,6 +118,17 @@ fn only_time_spent_working_is_charged() {
 }
 
 #[test]
+fn an_attempt_that_the_budget_cuts_short_blocks_whatever_its_route() {
+    let workflow = "{name: x, budget: {time: 10s}, start: a, nodes: {a: {run: 'true', attempts: 1, fault: end.accepted, next: end.accepted}}}";
+    for (took, picture) in [(9_000, "accepted (a: a fault)"), (10_000, "a? retry/skip/abandon")] {
+        let mut run = Scenario::new(workflow);
+        run.claim("a");
+        run.now = Time(took);
+        run.report("a", fault(FaultKind::Timeout)).shows(picture);
+    }
+}
+
+#[test]
 fn a_pause_parks_agents_and_lets_commands_finish() {
     let mut run = Scenario::new(
         "{name: x, start: [a, b], nodes: {a: {agent: x, next: end.accepted}, b: {run: 'true', next: end.accepted}}}",

@@ -181,6 +181,13 @@ impl<'a> Caller<'a> {
         let who = if is_worker { "" } else { "the validator failed: " };
         let fault = |kind, failure: &Failure| Err(Error::new(kind, format!("{who}{failure}")));
         match &reply.result {
+            Ok(_) if usd.is_some() && reply.usage.usd.is_none() => {
+                let cause =
+                    format!("{who}`{}` reported no cost, so the `usd` budget cannot be kept", spec.label());
+                let hint =
+                    "Have it report its cost, or its tokens with a `price`; or run without that budget";
+                Err(Error::configuration(cause).with_hint(hint.to_owned()))
+            }
             Ok(answer) => {
                 let mut answer = answer.clone();
                 io.secrets().redact_value(&mut answer);

@@ -46,6 +46,14 @@ fn a_retry_after_too_many_crashes_buys_a_new_answer() {
 }
 
 #[test]
+fn a_budget_in_dollars_stops_a_command_that_reports_none() {
+    let budget = "usd=1".parse().unwrap();
+    let options = Options { budget, ..shell(r#"echo '{"decision": "done"}'"#) };
+    let story = Lab::with(&[], "\n  name: {ask: Pick., next: end.accepted}", options).drive();
+    assert!(story.starts_with("name fault (configuration)") && story.contains("reported no cost"), "{story}");
+}
+
+#[test]
 fn an_agent_that_faults_leaves_its_draft_to_the_next_attempt() {
     for fault in ["provider", "timeout"] {
         let script = format!(
