@@ -20,10 +20,11 @@ const OUTPUT_BYTES: usize = 1 << 20;
 const SHOWN_BYTES: usize = 2_000;
 
 pub(crate) fn perform<'a>(cx: &'a Context<'a>, command: &Command) -> Result<Done, Error> {
-    let _held = match &command.program {
-        Program::Declared(name) => checks::hold_for(cx, name)?,
-        Program::Argv(_) | Program::Shell(_) => Vec::new(),
+    let declared = match &command.program {
+        Program::Declared(name) => Some(name.as_str()),
+        Program::Argv(_) | Program::Shell(_) => None,
     };
+    let held = checks::hold_for(cx, declared)?;
     let code = Code::open(cx)?;
     let mut desk = match &code {
         Some(code) => code.desk(code.draft(), Purpose::Command { writes: command.writes.is_some() })?,
@@ -32,6 +33,8 @@ pub(crate) fn perform<'a>(cx: &'a Context<'a>, command: &Command) -> Result<Done
     let mut jail = desk.jail(false);
     let process = process(cx, command, &mut jail)?;
     let finished = jail.stream(&process, cx.io.cancel(), &mut |line| cx.io.progress(line))?;
+    // The write gate may run commands that need them.
+    drop(held);
     for (name, text) in [("stdout", &finished.stdout), ("stderr", &finished.stderr)] {
         if !text.is_empty() {
             cx.io.attach(name, text)?;
@@ -49,6 +52,9 @@ pub(crate) fn perform<'a>(cx: &'a Context<'a>, command: &Command) -> Result<Done
             );
         }
     };
+    if let Some((_, command)) = declared.and_then(|name| cx.setup.project.command(name)) {
+        checks::started(command, Some(status), &format!("{}{}", finished.stdout, finished.stderr))?;
+    }
     let shown = |text: &str, bytes| cut(&cx.io.secrets().redact(text), bytes).into_owned();
     let mut done = if command.decides {
         decision(cx, status, &finished).map_err(|why| {

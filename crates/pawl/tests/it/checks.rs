@@ -299,7 +299,19 @@ fn commands_that_share_a_resource_never_run_together() {
     let alone = "mkdir $TALLY/busy && sleep 0.2 && rmdir $TALLY/busy";
     configure(&world, json!({"migrate": {"run": alone, "resources": ["database"]}}), json!({}));
     let nodes = "a: {run: {command: migrate}, next: end.accepted}\n  b: {run: {command: migrate}, next: end.accepted}";
-    start(&world, &format!("name: two\nstart: [a, b]\nnodes:\n  {nodes}"), &[]).exits(0);
+    let alone = alone.replace("$TALLY", world.path("tally").to_str().unwrap());
+    let nodes = format!("{nodes}\n  c: {{run: '{alone}', resources: [database], next: end.accepted}}");
+    start(&world, &format!("name: three\nstart: [a, b, c]\nnodes:\n  {nodes}"), &[]).exits(0);
+}
+
+#[test]
+fn a_declared_command_that_cannot_start_has_not_failed() {
+    let world = project(&[]);
+    configure(&world, json!({"migrate": "true && no-such-program"}), json!({}));
+    let node = "{run: {command: migrate}, next: {passed: end.accepted, failed: end.rejected}}";
+    start(&world, &format!("name: one\nstart: a\nnodes: {{a: {node}}}"), &[])
+        .exits(3)
+        .says("could not start");
 }
 
 fn python() -> World {

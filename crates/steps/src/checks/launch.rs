@@ -84,27 +84,29 @@ impl<'a> Launch<'a> {
         Ran { command, exit, log, elapsed: finished.elapsed, ..Ran::default() }
     }
 
-    /// `ran`, unless a shell or a launcher says that there was no such program.
     fn started(&self, ran: Ran) -> Result<Ran, Error> {
-        let words = self.command.run.words();
-        let last = ran.log.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
-        let no_module = words
-            .windows(2)
-            .any(|pair| pair[0] == "-m" && last.ends_with(&format!(": No module named {}", pair[1])));
-        let launchers = ["error: no such command: ", "npm error code ENOTCACHED", "error: Failed to spawn: "];
-        let absent = ran.exit != Some(0)
-            && (no_module
-                || ran.log.lines().any(|line| launchers.iter().any(|words| line.starts_with(words))));
-        if absent || matches!(ran.exit, Some(126 | 127)) {
-            let hint = format!(
-                "Install it, in the project's environment or on PATH, or correct the command in {}",
-                Project::FILE
-            );
-            return Err(Error::configuration(format!("`{}` could not start{}", ran.command, tail(&ran.log)))
-                .with_hint(hint));
-        }
-        Ok(ran)
+        started(self.command, ran.exit, &ran.log).map(|()| ran)
     }
+}
+
+/// Fails if a shell or a launcher says that there was no such program.
+pub(crate) fn started(command: &Command, exit: Option<i32>, log: &str) -> Result<(), Error> {
+    let words = command.run.words();
+    let last = log.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
+    let no_module = words
+        .windows(2)
+        .any(|pair| pair[0] == "-m" && last.ends_with(&format!(": No module named {}", pair[1])));
+    let launchers = ["error: no such command: ", "npm error code ENOTCACHED", "error: Failed to spawn: "];
+    let absent = exit != Some(0)
+        && (no_module || log.lines().any(|line| launchers.iter().any(|words| line.starts_with(words))));
+    if absent || matches!(exit, Some(126 | 127)) {
+        let hint = format!(
+            "Install it, in the project's environment or on PATH, or correct the command in {}",
+            Project::FILE
+        );
+        return Err(Error::configuration(format!("`{command}` could not start{}", tail(log))).with_hint(hint));
+    }
+    Ok(())
 }
 
 /// The process for `run: {command: NAME}`, with `jail` made ready for it.

@@ -35,7 +35,7 @@ pub(crate) use delta::Delta;
 pub use folder::{Confinement, Ended, WorkingFolder};
 pub use inspect::{Difference, Inspection, Side, Trial};
 use launch::Launch;
-pub(crate) use launch::declared;
+pub(crate) use launch::{declared, started};
 pub(crate) use load::project;
 pub(crate) use resources::hold_for;
 pub(crate) use trust::needs_trust;

@@ -34,8 +34,14 @@ pub(super) fn hold(steps: &Steps, resources: &[String], io: &Io) -> Result<Vec<F
     BTreeSet::from_iter(resources).into_iter().map(take).collect()
 }
 
-/// Takes the `resources` of the command called `name`.
-pub(crate) fn hold_for(cx: &Context, name: &str) -> Result<Vec<File>, Error> {
-    let (_, command) = cx.setup.project.command(name).ok_or_else(|| undeclared(name))?;
-    hold(cx.steps, &command.resources, &cx.io)
+/// Takes the node's own `resources`, and those of the command called `name`, for as long as one process runs.
+///
+/// The engine has kept other nodes away already, but knows nothing of the commands inside a check.
+pub(crate) fn hold_for(cx: &Context, name: Option<&str>) -> Result<Vec<File>, Error> {
+    let mut resources = cx.attempt.node().resources.clone();
+    if let Some(name) = name {
+        let (_, command) = cx.setup.project.command(name).ok_or_else(|| undeclared(name))?;
+        resources.extend_from_slice(&command.resources);
+    }
+    hold(cx.steps, &resources, &cx.io)
 }

@@ -25,6 +25,7 @@ use self::caller::{Caller, Question};
 use self::carry::Carry;
 use self::material::Material;
 use crate::change::{Code, Passed};
+use crate::checks::hold_for;
 use crate::desk::Desk;
 use crate::text::{counted, headline};
 use crate::{Context, Error};
@@ -183,7 +184,8 @@ impl<'a> Step<'a> {
         if is_unfinished {
             question.prompt += brief::UNFINISHED;
         }
-        let result = caller.call(&desk.jail(!model.agent || model.reviews.is_some()), question);
+        let jail = desk.jail(!model.agent || model.reviews.is_some());
+        let result = hold_for(cx, None).and_then(|_held| caller.call(&jail, question));
         if let (Some(code), Err(_)) = (drafts, &result) {
             carry.keep_draft(code, &mut desk)?;
         }
