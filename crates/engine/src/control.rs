@@ -149,11 +149,15 @@ impl Engine {
     }
 
     /// Interrupts the running agent at `node`, a path or a name, and continues its conversation with `text`.
-    pub fn steer(&self, run: &str, node: &str, text: &str) -> Result<Path> {
+    pub fn steer(&self, run: &str, node: &str, text: &str, operation: Option<&str>) -> Result<Path> {
         let id = self.resolve(run)?;
+        let operation = Operation::new(operation, || json!(["steer", id, node, text]));
         limits::check("the text", &text.into()).map_err(|cause| Error::usage(cause, "Say less"))?;
         let text = self.steps().secrets(&*self.setup(&id)?).redact(text).to_string();
         self.inner.store.write(|tx| {
+            if let Some(path) = operation.earlier(tx)? {
+                return Ok(path);
+            }
             let loaded = self.inner.loader.borrow(tx, &id)?;
             let is_agent = |path| loaded.run.definition(path).is_some_and(Node::is_agent);
             let agents: Vec<_> = loaded.run.running().filter(|running| is_agent(&running.path)).collect();
@@ -168,6 +172,7 @@ impl Engine {
             let memos = Memos::of(&loaded.row, agent.id);
             let unread = memos.get(tx, STEERING)?.map(|unread| [unread, b"\n\n".into()].concat());
             memos.set(tx, STEERING, &[unread.unwrap_or_default(), text.into()].concat())?;
+            operation.record(tx, loaded.row.key, &agent.path)?;
             Ok(agent.path.clone())
         })
     }

@@ -199,10 +199,12 @@ struct Steer {
     /// The running agent's path or name.
     node: String,
     text: String,
+    /// A repeat with the same id changes nothing.
+    operation: Option<String>,
 }
 
-fn steer(call: &Call, Steer { node, text }: Steer) -> Result<RunView, Problem> {
-    call.site.engine.steer(&call.name, &node, &text)?;
+fn steer(call: &Call, Steer { node, text, operation }: Steer) -> Result<RunView, Problem> {
+    call.site.engine.steer(&call.name, &node, &text, operation.as_deref())?;
     show(call)
 }
 

@@ -113,14 +113,15 @@ fn a_running_agent_can_be_steered() {
     eventually("the agent waits for its model", || mock.log().len() == 2);
 
     world.pawl(&["steer", "last", "rest", "Goats too."]).exits(2).says("work");
-    assert_eq!(
-        world.pawl(&["steer", "last", "work", "Goats too.", "--json"]).exits(0).json()["node"],
-        "work"
-    );
+    let steer = || {
+        world.pawl(&["steer", "last", "work", "Goats too.", "--operation", "one", "--json"]).exits(0).json()
+    };
+    assert_eq!(steer()["node"], "work");
     assert!(run.wait().unwrap().success());
     assert!(
         ["Count sheep.", "first-deed", "Goats too."].iter().all(|text| mock.last_request().contains(text))
     );
+    assert_eq!(steer()["node"], "work");
     world.pawl(&["steer", "last", "work", "Too late."]).exits(2).says("No agent is running");
     let again = world.pawl(&["run", "one.yaml", "--json"]).exits(0).json();
     assert_eq!(again["usage"]["calls"], 1, "a steered answer is not replayed");

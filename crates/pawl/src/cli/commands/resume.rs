@@ -10,6 +10,9 @@ use crate::cli::{Out, open_run};
 pub(crate) struct Args {
     /// An id, the start of one, or `last`
     run: String,
+    /// Any text of your choice: a repeat with the same one changes nothing
+    #[arg(long, value_name = "ID")]
+    operation: Option<String>,
     #[command(flatten)]
     follow: Follow,
 }
@@ -18,7 +21,7 @@ impl Args {
     pub(super) fn run(self, out: &Out) -> Ending {
         let (engine, id) = open_run(&self.run)?;
         if !engine.show(&id)?.summary.status.is_final() {
-            engine.resume(&id, None)?;
+            engine.resume(&id, self.operation.as_deref())?;
         }
         self.follow.run(&engine, &id, out)
     }

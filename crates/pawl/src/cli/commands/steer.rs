@@ -15,6 +15,9 @@ pub(crate) struct Args {
     node: String,
     /// What to tell it
     text: String,
+    /// Any text of your choice: a repeat with the same one changes nothing
+    #[arg(long, value_name = "ID")]
+    operation: Option<String>,
 }
 
 impl Args {
@@ -23,7 +26,7 @@ impl Args {
             return Err(Failure::usage("the text is empty").hint("Say what the agent should do, in quotes"));
         }
         let (engine, id) = open_run(&self.run)?;
-        let node = engine.steer(&id, &self.node, &self.text)?;
+        let node = engine.steer(&id, &self.node, &self.text, self.operation.as_deref())?;
         out.line(format!("Sent to the agent at {node}"));
         out.json(&json!({"node": node}));
         Ok(Exit::Done)
