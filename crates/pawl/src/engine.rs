@@ -125,7 +125,7 @@ impl Engine {
         warn: impl Fn(&str) + Sync,
     ) -> io::Result<()> {
         let hosts = hosts.iter().map(|&host| host.into()).collect();
-        let options = pawl_server::Options { folder: self.folder.clone(), hosts, otlp: None };
+        let options = pawl_server::Options { folder: self.folder.clone(), hosts, ..Default::default() };
         pawl_server::serve(self.inner.clone(), listener, options, stop, warn)
     }
 }

@@ -15,7 +15,7 @@ use crate::site::Site;
 
 pub(crate) fn mcp(site: &Site) -> Router<Arc<Site>> {
     let (engine, folder, stop) = (site.engine.clone(), site.folder.clone(), site.stop.clone());
-    let tools = Mcp { engine, folder, read_only: false, stop, transport: Arc::new(Http) };
+    let tools = Mcp { engine, folder, read_only: site.read_only, stop, transport: Arc::new(Http) };
     // The guard has checked `Host` and `Origin`. Without sessions, a restart costs a client nothing.
     let mut config = StreamableHttpServerConfig::default().disable_allowed_hosts();
     (config.legacy_session_mode, config.json_response) = (false, true);

@@ -14,6 +14,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use pawl_engine::Holder;
 use pawl_evidence::Digest;
+use pawl_ledger::{OPERATIONS, Who};
 use serde::Deserialize;
 
 use crate::problem::Problem;
@@ -88,6 +89,9 @@ async fn admit(site: &Site, request: &Parts) -> Result<Admitted, Problem> {
     if holder.is_agent && !FOR_AGENTS.iter().any(|open| path.starts_with(open)) {
         return Err(forbidden("an agent's token opens only /mcp and /api/ledger", None));
     }
+    if site.read_only && request.method != Method::GET && !only_reads(path) {
+        return Err(forbidden("this server is read-only", Some("Start it without `--read-only`")));
+    }
     Ok(match link {
         None => Admitted::As(holder, Pass(digest)),
         Some(link) => {
@@ -98,6 +102,13 @@ async fn admit(site: &Site, request: &Parts) -> Result<Admitted, Problem> {
             Admitted::SignedIn(([(header::SET_COOKIE, cookie)], onward).into_response())
         }
     })
+}
+
+/// Whether a POST to this path changes nothing. MCP sees to that itself.
+fn only_reads(path: &str) -> bool {
+    let reads =
+        |name| OPERATIONS.iter().any(|operation| operation.name == name && operation.who == Who::Reader);
+    ["/mcp", "/api/check", "/editor"].contains(&path) || path.strip_prefix("/api/ledger/").is_some_and(reads)
 }
 
 /// The host that was asked for. Checking it stops a site whose name has been pointed at this machine.

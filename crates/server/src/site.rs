@@ -29,6 +29,8 @@ pub struct Options {
     pub hosts: Vec<String>,
     /// The URL of an OpenTelemetry collector that takes OTLP over HTTP.
     pub otlp: Option<String>,
+    /// Whether it only shows things: it drives no run, and refuses every change.
+    pub read_only: bool,
 }
 
 /// What all requests share.
@@ -36,6 +38,7 @@ pub(crate) struct Site {
     pub engine: Arc<Engine>,
     pub folder: PathBuf,
     pub hosts: Vec<String>,
+    pub read_only: bool,
     /// The sequence number of the latest commit.
     pub latest: watch::Receiver<u64>,
     pub stop: Cancel,
@@ -85,11 +88,12 @@ pub fn serve(
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     listener.set_nonblocking(true)?;
     let (sequence, latest) = watch::channel(engine.sequence().map_err(io::Error::other)?);
-    let (Options { folder, hosts, otlp }, stop) = (options, stop.child());
+    let (Options { folder, hosts, otlp, read_only }, stop) = (options, stop.child());
     let site = Site {
         engine: engine.clone(),
         folder,
         hosts,
+        read_only,
         latest,
         stop: stop.clone(),
         diffs: pages::Diffs::default(),
@@ -102,7 +106,9 @@ pub fn serve(
     thread::scope(|scope| {
         let (mut watched, first) = (site.latest.clone(), *site.latest.borrow());
         let site = Arc::new(site);
-        scope.spawn(|| engine.serve(&stop, Some(&mut on_update)));
+        if !read_only {
+            scope.spawn(|| engine.serve(&stop, Some(&mut on_update)));
+        }
         let (standing, engine, stop) = (sequence.receiver_count(), &engine, &stop);
         scope.spawn(move || stream::announce(engine, sequence, standing, stop));
         let served = runtime.block_on(async {

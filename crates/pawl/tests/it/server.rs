@@ -112,6 +112,21 @@ impl Drop for Server {
     }
 }
 
+#[test]
+fn a_read_only_server_shows_a_run_and_changes_nothing() {
+    let world = World::new();
+    world.write(".pawl/workflows/gates.yaml", GATES);
+    world.pawl(&["run", "gates", "Go?"]).exits(3);
+    let server = Server::with(&world, &["--port", "0", "--read-only"]);
+    for line in ["POST /api/runs", "POST /api/runs/last/cancel", "POST /api/ledger/open"] {
+        assert_eq!(server.json(line, json!({}), 403)["error"]["message"], "this server is read-only");
+    }
+    assert_eq!(server.show("last")["status"], "waiting");
+    let list = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}).to_string();
+    let tools = server.send("POST /mcp", &[("accept", "application/json, text/event-stream")], &list).body;
+    assert!(tools.contains("\"list_runs\"") && !tools.contains("\"start_run\""), "{tools}");
+}
+
 fn serve_gates() -> (World, Server) {
     let world = World::new();
     world.write(".pawl/workflows/gates.yaml", GATES);

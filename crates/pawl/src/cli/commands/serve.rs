@@ -28,6 +28,9 @@ pub(crate) struct Args {
     /// Send traces, with no content in them, to this OpenTelemetry collector
     #[arg(long, value_name = "URL")]
     otlp: Option<String>,
+    /// Only show things: drive no run, and refuse every change
+    #[arg(long)]
+    read_only: bool,
 }
 
 impl Args {
@@ -42,7 +45,7 @@ impl Args {
             address.set_ip(Ipv4Addr::LOCALHOST.into());
         }
         let hosts = self.host.into_iter().chain([self.bind.to_string()]).collect();
-        let options = Options { folder: cwd()?, hosts, otlp: self.otlp };
+        let options = Options { folder: cwd()?, hosts, otlp: self.otlp, read_only: self.read_only };
         let (stop, token) = (interrupt(), engine.token(Holder { name: user(), is_agent: false })?);
         out.json(&json!({"url": format!("http://{address}"), "token": token}));
         out.line(Text::from("Open ") + command(format!("http://{address}/?token={token}")));
