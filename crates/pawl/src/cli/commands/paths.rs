@@ -14,7 +14,7 @@ use crate::cli::{Exit, Failure, Out, workflow};
 
 /// Count the paths through a workflow, and where they end
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  pawl paths fix --list | grep accepted")]
+#[command(after_help = "Examples:\n  pawl paths fix\n  pawl paths plan --list")]
 pub(crate) struct Args {
     /// A name or a path
     workflow: String,
