@@ -15,6 +15,7 @@ mod damage;
 mod demo;
 mod docs;
 mod drafts;
+mod edits;
 mod fix;
 mod greeter;
 mod honest;
