@@ -209,7 +209,7 @@ fn interpreters() -> String {
     for program in INTERPRETERS.iter().flat_map(which::which) {
         let (Ok(real), Ok(file)) = (program.canonicalize(), program.metadata()) else { continue };
         // A version manager's stand-in stays the same, so only all that is installed can tell.
-        if program.parent().is_some_and(|folder| folder.ends_with("shims")) {
+        if program.parent().is_some_and(|folder| folder.ends_with("shims")) || real.ends_with("volta-shim") {
             return pawl_sandbox::installed(&[]);
         }
         text += &format!("{} {} {:?}\n", real.display(), file.len(), file.modified().ok());

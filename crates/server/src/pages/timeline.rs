@@ -73,7 +73,7 @@ impl History {
                     tr data-event=(row.number) {
                         td { code { (row.told.path) } }
                         td { (pill(row.told.tone, &row.told.word)) }
-                        td.wide { (row.told.detail) @if let Some(model) = &row.model { div.soft { (model) ", " (row.usage) } } }
+                        td.wide { (row.told.detail) @if let Some(model) = &row.model { div.soft.roomy-only { (model) ", " (row.usage) } } }
                         td.figure.soft { @if row.to > row.from { (span(row.from, row.to)) } }
                         td.roomy-only { svg.track.(class(row.told.tone)) aria-hidden="true" {
                             rect.rail width=(TRACK) height="8" rx="2" {}
