@@ -246,3 +246,27 @@ fn killing_pawl_during_a_landing_loses_nothing() {
     assert_eq!(tasks.world.pawl(&["resume", "last", "--json"]).exits(0).json()["usage"]["calls"], 6);
     assert_eq!(tasks.commits(), ["Add a", "Add b"]);
 }
+
+#[test]
+fn a_test_that_a_later_task_rewrites_no_longer_counts_as_seen_to_fail() {
+    need!(tool("pytest"));
+    let append = |file: &str, text: &str| json!({"file": file, "append": text});
+    let test = |name: &str| {
+        append("tests/test_calc.py", &format!("\n\ndef test_{name}():\n    assert hasattr(calc, '{name}')\n"))
+    };
+    let code = |name: &str| json!([append("calc.py", &format!("{name} = 1\n"))]);
+    let gut = json!({"file": "tests/test_calc.py", "replace": "hasattr(calc, 'a')", "with": "True"});
+    let mut tasks = Tasks::on(PYTHON);
+    tasks.add("a", &[], &[(json!([test("a")]), code("a"))]);
+    tasks.add("b", &["a"], &[(json!([test("b")]), code("b"))]);
+    tasks.add("c", &["b"], &[(json!([test("c"), gut]), code("c"))]);
+    tasks.world.write("../script.json", &tasks.script.to_string());
+    let items = format!("items={}", json!(tasks.items));
+    let ran =
+        tasks.world.pawl(&["run", "../all.yaml", "--model", "script:../script.json", "--input", &items]);
+    let shown = ran.exits(3).all();
+    let has =
+        |start: &str, test: &str| shown.lines().any(|line| line.contains(start) && line.ends_with(test));
+    assert!(has("no longer counts", "test_a") && !has("red, then green", "test_a"), "{shown}");
+    assert!(has("red, then green", "test_b") && has("red, then green", "test_c"), "{shown}");
+}

@@ -3,6 +3,7 @@
 //! Core lets one item land at a time. The parent changes only through this step's result, so a
 //! landing that is cut short has changed nothing and simply runs again.
 
+use pawl_code::runners::Tests;
 use pawl_code::{Merged, Mirror};
 use pawl_core::{Done, Landing};
 use pawl_evidence::{Landed, Oracle, Rev, Scope};
@@ -46,7 +47,8 @@ pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
     let landed = [&parent.landed[..], &scope.landed].concat();
     let trial =
         Scope { base: parent.head.clone(), head: merged.clone(), tests: None, landed, ..scope.clone() };
-    let checked = Bench::of(cx)?.check(&trial)?;
+    let bench = Bench::of(cx)?;
+    let checked = bench.check(&trial)?;
     if checked.outcome != "passed" {
         let log = format!(
             "This task passed alone, but fails together with other work that has landed. It now starts from \
@@ -57,7 +59,8 @@ pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
         return Ok(Done { scope: Some(moved(mirror, scope, &parent.head, merged)?), ..done });
     }
 
-    let mut parent = Scope { head: merged.clone(), ..parent.clone() };
+    let mut parent =
+        Scope { head: merged.clone(), landed: after(&bench, parent, &merged)?, ..parent.clone() };
     parent.landed.push(Landed {
         item: item.clone(),
         message,
@@ -68,6 +71,20 @@ pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
     scope.writers.iter().for_each(|writer| parent.add_writer(writer.clone()));
     let done = result("landed", &[], "", checked.summary);
     Ok(Done { parent: Some(parent), evidence: checked.evidence, notices: checked.notices, ..done })
+}
+
+/// What has landed in `parent`, each item void if the step to `merged` rewrites one of its tests.
+fn after(bench: &Bench, parent: &Scope, merged: &Rev) -> Result<Vec<Landed>, Error> {
+    let (delta, mut landed) = (bench.delta(&parent.head, merged)?, parent.landed.clone());
+    let parts = bench.project().parts().filter(|part| Tests::of(*part).is_some() && delta.reaches(*part));
+    for part in parts.take_while(|_| !parent.landed.is_empty()) {
+        let suite = bench.baseline(&parent.head, part, "test")?.suite;
+        for item in &mut landed {
+            let own = Vec::from_iter(item.tests.iter().filter(|test| suite.get(test).is_some()).cloned());
+            item.is_void |= !delta.rewritten(&own, &[&suite]).is_empty();
+        }
+    }
+    Ok(landed)
 }
 
 /// An item on a new base. Its tests were never seen to fail there, so its oracle is void.

@@ -1,8 +1,8 @@
 //! `do: measure`: runs the tester's tree, without the implementation, and locks the tests that fail on it twice.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use pawl_code::runners::{Tests, source_of};
+use pawl_code::runners::Tests;
 use pawl_code::suite::{Measured, Measurement, Suite, resolve};
 use pawl_core::Done;
 use pawl_evidence::{Oracle, Purpose, Record, Rev, Scope};
@@ -67,7 +67,7 @@ pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
     done.summary = reason;
     if outcome == "red" {
         // A node that writes code and tests may have changed them where this measurement does not look.
-        let outdated = changed(&bench, [rev, &scope.head], &oracle, &parts)?;
+        let outdated = bench.delta(rev, &scope.head)?.rewritten(&oracle, &suites(&parts));
         if !outdated.is_empty() {
             done.summary = format!("not locked, since the code has other versions of {}", some_of(&outdated));
         }
@@ -169,7 +169,7 @@ fn revisions(
     let mut notices: Vec<String> = cx.io.kept(Shelf::Cache, &key(old))?.unwrap_or_default();
     let locked = BTreeSet::from_iter(&new.tests);
     let (kept, dropped): (Vec<_>, Vec<_>) = old.tests.iter().cloned().partition(|name| locked.contains(name));
-    let changed = changed(bench, [&old.measured, &new.measured], &kept, parts)?;
+    let changed = bench.delta(&old.measured, &new.measured)?.rewritten(&kept, &suites(parts));
     for (tests, what) in [(dropped, "Dropped from the oracle"), (changed, "Changed")] {
         let notice = format!("{what} after being locked: {}", tests.join(", "));
         if !tests.is_empty() && !notices.contains(&notice) {
@@ -180,39 +180,6 @@ fn revisions(
     Ok(notices)
 }
 
-/// Those of these tests whose source differs between two trees, or may.
-fn changed(
-    bench: &Bench,
-    [from, to]: [&Rev; 2],
-    tests: &[String],
-    parts: &[Shown],
-) -> Result<Vec<String>, Error> {
-    if from.tree == to.tree {
-        return Ok(Vec::new());
-    }
-    let delta = bench.delta(from, to)?;
-    let (paths, mut changed) = (delta.tests(), Vec::new());
-    // The cases of one function share its source.
-    let mut verdicts = BTreeMap::new();
-    for name in tests {
-        let file =
-            parts.iter().find_map(|part| part.ran.suite.get(name)).and_then(|case| case.file.as_deref());
-        let mut edited = |path: &str| -> Result<bool, Error> {
-            let function = name.split_once('[').filter(|_| path.ends_with(".py")).map_or(&**name, |it| it.0);
-            if let Some(verdict) = verdicts.get(function) {
-                return Ok(*verdict);
-            }
-            let (before, after) = (bench.text(from, path)?, bench.text(to, path)?);
-            let source = source_of(path, &before, name);
-            Ok(*verdicts
-                .entry(function)
-                .or_insert(source.is_none() || source != source_of(path, &after, name)))
-        };
-        let is_changed = match file {
-            Some(file) => paths.contains(file) && edited(file)?,
-            None => !paths.is_empty(),
-        };
-        changed.extend(is_changed.then(|| name.clone()));
-    }
-    Ok(changed)
+fn suites(parts: &[Shown]) -> Vec<&Suite> {
+    parts.iter().map(|part| &part.ran.suite).collect()
 }

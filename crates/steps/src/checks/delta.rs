@@ -1,11 +1,11 @@
 //! What changed between two trees, and which parts and tests that can reach.
 
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use pawl_code::gate::{self, Classified};
 use pawl_code::project::Part;
-use pawl_code::runners::Tests;
+use pawl_code::runners::{Tests, source_of};
 use pawl_code::suite::{Case, Suite};
 use pawl_code::{Change, impact};
 use pawl_evidence::Rev;
@@ -60,6 +60,28 @@ impl Delta<'_> {
             .filter(|(_, class)| class.touches_tests())
             .map(|(change, _)| change.path.clone())
             .collect()
+    }
+
+    /// Those of these tests whose source has changed, or may have. `suites` say which file holds each.
+    pub(crate) fn rewritten(&self, tests: &[String], suites: &[&Suite]) -> Vec<String> {
+        let edited =
+            self.changes.iter().filter(|(change, class)| class.touches_tests() && change.old.is_some());
+        let edited = BTreeMap::from_iter(edited.map(|(change, _)| (change.path.as_str(), change)));
+        // The cases of one function share its source.
+        let mut verdicts = BTreeMap::new();
+        let is_rewritten = |name: &&String| {
+            let case = suites.iter().find_map(|suite| suite.get(name));
+            let Some(path) = case.and_then(|case| case.file.as_deref()) else { return !edited.is_empty() };
+            let function = name.split_once('[').filter(|_| path.ends_with(".py")).map_or(&***name, |it| it.0);
+            let differs = |change: &&Change| {
+                let [before, after] = [&change.old, &change.new]
+                    .map(|file| String::from_utf8_lossy(file.as_ref().map_or(&[], |file| &file.bytes)));
+                let source = source_of(path, &before, name);
+                source.is_none() || source != source_of(path, &after, name)
+            };
+            *verdicts.entry(function.to_owned()).or_insert_with(|| edited.get(path).is_some_and(differs))
+        };
+        tests.iter().filter(is_rewritten).cloned().collect()
     }
 
     /// Whether the part's checks could come out differently. A file in no part's folder may matter to any.
