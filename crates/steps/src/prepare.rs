@@ -107,6 +107,9 @@ impl Steps {
             None => workspace.start(start)?,
         };
         notes.extend(left_out);
+        if options.dirty || options.scope.is_some() {
+            setup.uncommitted = workspace.uncommitted_in(&scope.base)?;
+        }
         if !demands.roles.is_empty() {
             let untrusted = self.untrusted_settings(&workspace, &scope.base, options.trust)?;
             setup.agent_settings = untrusted.is_none();

@@ -21,6 +21,9 @@ pub struct Setup {
     pub(crate) repository: Option<PathBuf>,
     /// The branch that the user had checked out.
     pub(crate) branch: Option<String>,
+    /// The files of theirs that `--dirty` put in the base, where no diff shows them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) uncommitted: Vec<String>,
     pub project: Project,
     pub(crate) rules: Vec<Rule>,
     pub roles: Roles,

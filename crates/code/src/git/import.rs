@@ -21,6 +21,8 @@ use crate::Error;
 pub(super) const IMPORTS: &str = "refs/imports";
 /// How much history an agent's `git log` shows.
 pub(super) const DEPTH: u32 = 100;
+/// The message of the commit that holds a user's uncommitted work.
+const UNCOMMITTED: &str = "Uncommitted work";
 /// How many uncommitted files a note names.
 const NAMED_FILES: usize = 5;
 
@@ -83,6 +85,15 @@ impl Workspace {
         Ok((Scope { head, ..Scope::at(base) }, notes))
     }
 
+    /// The files that `base` has from the user's folder, if it is the commit that `--dirty` made.
+    pub fn uncommitted_in(&self, base: &Rev) -> Result<Vec<String>, Error> {
+        let made = self.mirror.git().args(["log", "-1", "--format=%P %s", base.commit.as_str()]).line()?;
+        match made.split_once(' ') {
+            Some((parent, UNCOMMITTED)) => self.mirror.changed_paths(&self.repo.resolve(parent)?, base),
+            _ => Ok(Vec::new()),
+        }
+    }
+
     /// The working folder as it is now. Every file is looked at, so a change that `git status` omits is in it.
     pub fn import_folder(&self) -> Result<Rev, Error> {
         let head = self.repo.resolve("HEAD")?;
@@ -131,10 +142,9 @@ impl Workspace {
             return Ok(head.clone());
         }
         let author = self.repo.author()?;
-        let rev = self.mirror.write_one(NewCommit {
-            author: &author,
-            ..NewCommit::of(&head.commit, &tree, "Uncommitted work")
-        })?;
+        let rev = self
+            .mirror
+            .write_one(NewCommit { author: &author, ..NewCommit::of(&head.commit, &tree, UNCOMMITTED) })?;
         self.mirror.take_large_files(&self.repo, &rev)?;
         let _lock = self.mirror.lock()?;
         self.mirror.mark_imported(&rev.commit)?;

@@ -94,6 +94,8 @@ pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
     if to == Target::Checkout {
         let forward = if approval.in_advance {
             Forward::Refused("an approval given in advance cannot change your checkout".into())
+        } else if !cx.setup.uncommitted.is_empty() {
+            Forward::Refused("a run with `--dirty` does not start from your branch's commit".into())
         } else {
             repo.fast_forward(own_branch, &intent.delivery)?
         };

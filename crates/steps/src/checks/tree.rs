@@ -37,6 +37,13 @@ impl Bench<'_> {
         let mut delivered = Vec::from_iter(scope.landed.iter().flat_map(|item| item.tests.iter().cloned()));
         // The writer said so too, but a loop may have reset it since, and a person's edits pass no writer.
         let mut tally = Tally { notices: credentials(delta.changes()).collect(), ..Tally::default() };
+        if !self.setup.uncommitted.is_empty() {
+            let (all, named) = (&self.setup.uncommitted, capped(&self.setup.uncommitted).join(", "));
+            let files = counted(all.len(), "uncommitted file");
+            tally
+                .notices
+                .push(format!("The change is delivered with {files} that its diff leaves out: {named}"));
+        }
         let void = Vec::from_iter(
             scope.measured_tests().filter(|(_, counts)| !counts).map(|(test, _)| test.to_owned()),
         );
