@@ -51,6 +51,11 @@ impl Path {
         other.is_root() || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '[']))
     }
 
+    /// The innermost item that this is or lies in, or else the run itself.
+    pub fn scope(&self) -> Self {
+        self.0[..self.0.rfind(']').map_or(0, |end| end + 1)].into()
+    }
+
     /// A node of the workflow that runs here.
     pub fn child(&self, name: &str) -> Self {
         if self.is_root() { name.into() } else { Self(format!("{self}/{name}").into()) }

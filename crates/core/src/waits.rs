@@ -300,12 +300,17 @@ impl Run {
 
     fn overridden(&mut self, path: &Path, decision: &str, who: String, tree: Option<Oid>) {
         let slot = &self.slots[path];
-        let notice = format!("{who} decided `{decision}` in the model's place");
+        let is_own = self.scope(Some(path)).is_some_and(|scope| scope.editors().any(|editor| editor == who));
+        let mut notice = format!("{who} decided `{decision}` in the model's place");
         let reviews = matches!(&slot.node().kind, Kind::Model(model) if model.reviews.is_some());
         let approves = slot.node().approves(decision);
+        let counts = reviews && !(approves && is_own);
+        if reviews && !counts {
+            notice += ". That is no review, since they wrote some of the code";
+        }
         let review =
             |tree| Review { tree, reviewer: who, decision: decision.into(), approves, findings: Value::Null };
-        let evidence = tree.filter(|_| reviews).map(review).map(Record::Review).into_iter().collect();
+        let evidence = tree.filter(|_| counts).map(review).map(Record::Review).into_iter().collect();
         self.keep(path, &Done { evidence, notices: vec![notice], ..Done::new(decision, Value::Null) });
     }
 

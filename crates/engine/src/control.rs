@@ -1,10 +1,12 @@
 //! What a person does to a run: answer, pause, resume, cancel and steer.
 
 use pawl_core::{Answer, Path, Rejected, Run, Time, Wait, WaitId, WaitKind};
+use pawl_evidence::Writer;
 use pawl_graph::Node;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use crate::edit::editor;
 use crate::memos::{Memos, STEERING};
 use crate::operations::Operation;
 use crate::schedule::{RunId, Turn};
@@ -80,7 +82,8 @@ impl Engine {
         let answer = Answer { choice: reply.choice, who: reply.who, comment, output, ..Answer::default() };
         let mut answers = Vec::new();
         for (wait, path, scope) in waits {
-            let edits = self.edits(&id, wait, &setup, scope.as_ref())?;
+            let writer = Writer { node: editor(&path), model: None, person: Some(answer.who.clone()) };
+            let edits = self.edits(&id, wait, &setup, scope.as_ref(), writer)?;
             answers.push((wait, path, scope, Answer { edits, ..answer.clone() }));
         }
 

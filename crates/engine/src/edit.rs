@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use pawl_core::{Rejected, WaitId};
-use pawl_evidence::Scope;
+use pawl_evidence::{Scope, Writer};
 use pawl_steps::Setup;
 
 use crate::control::choose;
@@ -59,13 +59,14 @@ impl Engine {
         wait: WaitId,
         setup: &Setup,
         scope: Option<&Scope>,
+        writer: Writer,
     ) -> Result<Option<Scope>> {
         let folder = self.edit_folder(id, wait);
         let Some(scope) = scope.filter(|_| folder.exists()) else { return Ok(None) };
         if !fs::read_to_string(exported(&folder)).is_ok_and(|tree| tree == scope.head.tree.as_str()) {
             return Err(self.edits_outdated(id, wait));
         }
-        Ok(self.steps().take_edits(setup, scope, &folder)?)
+        Ok(self.steps().take_edits(setup, scope, &folder, writer)?)
     }
 
     pub(crate) fn edits_outdated(&self, id: &str, wait: WaitId) -> Error {
@@ -89,6 +90,11 @@ impl Engine {
         let _ = fs::remove_file(exported(&self.edit_folder(id, wait)));
         let _ = fs::remove_dir(self.edits_of(id));
     }
+}
+
+/// What stands for a node where a person's edits enter at the wait at `path`.
+pub(crate) fn editor(path: &pawl_core::Path) -> String {
+    path.scope().child("edit").to_string()
 }
 
 /// The file that names the tree which an edit folder was made from.

@@ -7,9 +7,10 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use pawl_code::{Place, Repo, Revision, symbols};
-use pawl_core::{Verdict, What};
+use pawl_core::{Report, Verdict, What};
 use serde::Serialize;
 
+use crate::edit::editor;
 use crate::symbols::locate;
 use crate::{Engine, Error, Result};
 
@@ -111,17 +112,21 @@ impl Engine {
     fn writers_of(&self, run: &str, place: &Place) -> Result<Vec<String>> {
         let (mut heads, mut steps) = (HashMap::new(), Vec::new());
         self.log(run, |logged| {
-            let What::Reported { path, report, .. } = logged.event.what else { return };
-            let Verdict::Done(done) = report.verdict else { return };
-            // Nodes share a line of commits if their paths lie in the same item.
-            let item = |path: &str| path[..path.rfind(']').map_or(0, |end| end + 1)].to_owned();
-            let own = item(path.as_str());
-            if let Some(parent) = done.parent {
-                heads.insert(item(own.rsplit_once('[').unwrap_or_default().0), parent.head);
+            let (path, node, scope, parent) = match logged.event.what {
+                What::Reported { path, report: Report { verdict: Verdict::Done(done), .. }, .. } => {
+                    (path.clone(), path.to_string(), done.scope, done.parent)
+                }
+                What::Answered { path, answer, .. } => (path.clone(), editor(&path), answer.edits, None),
+                _ => return,
+            };
+            let own = path.scope();
+            if let Some(parent) = parent {
+                let list = pawl_core::Path::from(own.as_str().rsplit_once('[').unwrap_or_default().0);
+                heads.insert(list.scope(), parent.head);
             }
-            if let Some(scope) = done.scope {
+            if let Some(scope) = scope {
                 let before = heads.insert(own, scope.head.clone()).unwrap_or(scope.base);
-                steps.push((path.to_string(), before, scope.head));
+                steps.push((node, before, scope.head));
             }
         })?;
         let (setup, revs) =

@@ -215,7 +215,7 @@ mod tests {
 
     #[test]
     fn a_writing_node_may_be_named_like_the_model_that_reviews() {
-        let writers = vec![Writer { node: "reviewer".into(), model: None }];
+        let writers = vec![Writer { node: "reviewer".into(), ..Writer::default() }];
         let note = Attestation { writers, ..attest(&sound()) }.sign(&tree("a"), &key(1));
         assert_eq!(verdict(&note, Allow::default()), Ok(()));
     }

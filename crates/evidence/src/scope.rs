@@ -75,6 +75,11 @@ impl Scope {
         landed.chain(own).flat_map(|(tests, counts)| tests.iter().map(move |test| (test.as_str(), counts)))
     }
 
+    /// The people who have changed the code by hand.
+    pub fn editors(&self) -> impl Iterator<Item = &str> {
+        self.writers.iter().filter_map(|writer| writer.person.as_deref())
+    }
+
     /// Adds one who has changed the code.
     pub fn add_writer(&mut self, writer: Writer) {
         if !self.writers.contains(&writer) {
@@ -102,13 +107,16 @@ pub struct Oracle {
 }
 
 /// A node that changed the code.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Writer {
     /// The node's path in the run.
     pub node: String,
     /// The binding and model that wrote for it. None for a command or a person.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
+    /// Who made the change by hand, through `pawl edit`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub person: Option<String>,
 }
 
 /// An item that was merged into its parent.

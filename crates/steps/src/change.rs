@@ -16,7 +16,7 @@ use serde_json::Value;
 use crate::checks::Bench;
 use crate::desk::Desk;
 use crate::secrets::suspicious_lines;
-use crate::{Context, Error, Setup};
+use crate::{Context, Error, Secrets, Setup};
 
 /// The code that one attempt works on.
 pub(crate) struct Code<'a> {
@@ -83,16 +83,8 @@ impl<'a> Code<'a> {
 
     /// Work that the gate has not seen, with each file put back to which it adds a secret. It may leave this machine.
     pub(crate) fn scrub(&self, work: &Rev) -> Result<Rev, Error> {
-        let undo = self.leaks(&self.workspace.mirror.changes(self.start, work)?);
+        let undo = leaks(self.cx.io.secrets(), &self.workspace.mirror.changes(self.start, work)?);
         if undo.is_empty() { Ok(work.clone()) } else { self.undo(work, &undo) }
-    }
-
-    /// The edits that put back each file to which a change adds a secret.
-    fn leaks(&self, changes: &[Change]) -> Vec<(String, Option<File>)> {
-        let leaks = changes
-            .iter()
-            .filter(|change| self.cx.io.secrets().added(bytes(&change.old), bytes(&change.new)));
-        leaks.map(|change| (change.path.clone(), change.old.clone())).collect()
     }
 
     /// It gets a commit of its own, so that no history leads to what was forbidden.
@@ -118,7 +110,7 @@ impl<'a> Code<'a> {
             Err(error) => error,
         };
 
-        let leaks = self.leaks(&changes);
+        let leaks = leaks(self.cx.io.secrets(), &changes);
         if !leaks.is_empty() {
             let reasons: Vec<_> =
                 leaks.iter().map(|(path, _)| format!("it wrote a secret into {path}")).collect();
@@ -127,7 +119,9 @@ impl<'a> Code<'a> {
 
         let kinds = [(writes.tests, "tests"), (writes.stubs, "stubs"), (writes.code, "code")];
         let kinds = kinds.into_iter().filter(|(allowed, _)| *allowed).map(|(_, kind)| kind.to_owned());
-        let has_written = scope.writers.iter().any(|writer| writer.node == cx.attempt.path.as_str());
+        // A person may have left it nothing to do.
+        let has_written = scope.editors().next().is_some()
+            || scope.writers.iter().any(|writer| writer.node == cx.attempt.path.as_str());
         let rules = Rules {
             layout: &cx.setup.layout()?,
             writes: &kinds.chain(writes.globs.iter().cloned()).collect::<Vec<_>>(),
@@ -169,6 +163,7 @@ impl<'a> Code<'a> {
             scope.add_writer(Writer {
                 node: self.cx.attempt.path.to_string(),
                 model: model.map(String::from),
+                person: None,
             });
         }
         // A loop that resets this node drops its notices and keeps its code, so look at the whole scope.
@@ -181,6 +176,12 @@ impl<'a> Code<'a> {
     pub(crate) fn credentials(&self, scope: &Scope) -> Result<Vec<String>, Error> {
         Ok(credentials(&self.workspace.mirror.changes(&scope.base, &scope.head)?).collect())
     }
+}
+
+/// The edits that put back each file to which a change adds a secret.
+pub(crate) fn leaks(secrets: &Secrets, changes: &[Change]) -> Vec<(String, Option<File>)> {
+    let leaks = changes.iter().filter(|change| secrets.added(bytes(&change.old), bytes(&change.new)));
+    leaks.map(|change| (change.path.clone(), change.old.clone())).collect()
 }
 
 /// Whether any of these changes to `from` is to a test or to the harness.

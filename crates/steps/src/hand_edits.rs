@@ -5,22 +5,32 @@ use std::path::Path;
 use pawl_code::gate::{self, Rules};
 use pawl_evidence::{Scope, Writer};
 
-use crate::change::touch_tests;
+use crate::change::{leaks, touch_tests};
 use crate::{Error, Setup, Steps};
 
 const MESSAGE: &str = "Take in a person's edits";
 
 impl Steps {
     /// The scope with what a person made of an export of its head, if they changed anything.
-    pub fn take_edits(&self, setup: &Setup, scope: &Scope, folder: &Path) -> Result<Option<Scope>, Error> {
+    pub fn take_edits(
+        &self,
+        setup: &Setup,
+        scope: &Scope,
+        folder: &Path,
+        writer: Writer,
+    ) -> Result<Option<Scope>, Error> {
         let workspace = self.workspace(setup)?;
         let (mirror, head) = (&workspace.mirror, workspace.import(&scope.head, folder, MESSAGE)?);
         if head.tree == scope.head.tree {
             return Ok(None);
         }
         let changes = mirror.changes(&scope.head, &head)?;
+        if let Some((path, _)) = leaks(&self.secrets(setup), &changes).first() {
+            return Err(Error::policy(format!("your edits put a secret into {path}"))
+                .with_hint(format!("Take it out of {}, and answer again", folder.join(path).display())));
+        }
         let mut edited = Scope { head, ..scope.clone() };
-        edited.add_writer(Writer { node: "edit".into(), model: None });
+        edited.add_writer(writer);
         if touch_tests(&workspace, setup, &scope.head, &changes)? {
             edited.void_tests();
             // `measure` runs the line of tests, so it must have these too, and none of the person's code.

@@ -120,3 +120,39 @@ fn gc_keeps_edits_that_no_node_has_built_on() {
     world.pawl(&["answer", "last", "approve"]).exits(0);
     world.pawl(&["gc", "last"]).exits(2).says("never applied");
 }
+
+#[test]
+fn a_person_who_edits_is_named_leaks_no_secret_and_is_no_reviewer() {
+    let workflow = "
+name: own
+start: begin
+nodes:
+  begin: {gate: Begin?, answers: [approve, revise], rounds: 2, next: {approve: write, revise: {back: begin}}}
+  write: {agent: Write., writes: code, next: check}
+  check: {do: check, next: review}
+  review: {ask: Review., reviews: true, attempts: 1, next: sign}
+  sign: {gate: Apply?, next: apply}
+  apply: {do: apply, next: end.accepted}";
+    let (mut world, secret) = (project(), "made-up-0123456789abcdef");
+    world.write("../own.yaml", workflow);
+    world.write("../script.yaml", "{write: done, review: {fault: provider}}");
+    world.write("notes", "uncommitted\n");
+    world.set("A_TOKEN", secret);
+    world.pawl(&["run", "../own.yaml", "--dirty", "--model", "script:../script.yaml"]).exits(3);
+    let folder = edit(&world, "mine", secret);
+    world.pawl(&["answer", "last", "revise"]).exits(2).says("put a secret into mine").says(&folder);
+    edit(&world, "mine", "harmless\n");
+    world.pawl(&["answer", "last", "revise"]).exits(3);
+    world.pawl(&["answer", "last", "approve"]).exits(3).says("review is blocked");
+    let shown = world.pawl(&["answer", "last", "override:done"]).exits(3).says("That is no review");
+    shown.says("1 uncommitted file that its diff leaves out: notes");
+    world.pawl(&["answer", "last", "approve"]).exits(0);
+    let branch = &world.branches()[0];
+    world.pawl(&["verify", branch]).exits(1).says("review");
+    world.pawl(&["verify", branch, "--allow-unreviewed"]).exits(0);
+    assert_eq!(
+        world.pawl(&["why", "mine", "--json"]).exits(0).json()["changes"][0]["nodes"],
+        json!(["edit"])
+    );
+    world.pawl(&["fork", "last"]).exits(3).says("edits made by hand");
+}

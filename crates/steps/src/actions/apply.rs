@@ -284,7 +284,7 @@ mod tests {
         };
         let scope = Scope {
             head: rev("2"),
-            writers: writers.map(|node| Writer { node: node.into(), model: None }).into(),
+            writers: writers.map(|node| Writer { node: node.into(), ..Writer::default() }).into(),
             landed: vec![landed],
             ..Scope::at(rev("0"))
         };

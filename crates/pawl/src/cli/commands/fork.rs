@@ -2,6 +2,7 @@
 
 use super::Ending;
 use super::run::{Launch, read};
+use crate::cli::text::caution;
 use crate::cli::{Out, open_run, pair};
 
 /// Run a job again with today's workflow file, and pay only for the answers that changed
@@ -29,6 +30,13 @@ impl Args {
     pub(super) fn run(self, out: &Out) -> Ending {
         let (engine, id) = open_run(&self.run)?;
         let mut request = engine.fork(&id, self.from.as_deref())?;
+        if engine.scope(&id, None)?.is_some_and(|scope| scope.editors().next().is_some()) {
+            out.warn(
+                caution("warning")
+                    + format!(": a fork does not have the edits made by hand; `pawl diff {id}` does")
+                        .as_str(),
+            );
+        }
         for (name, typed) in self.input {
             let value = request.workflow.workflow.parse_input(&name, &read(typed)?)?;
             request.inputs.insert(name, value);
