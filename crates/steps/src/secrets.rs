@@ -43,7 +43,11 @@ impl Secrets {
         let suspects = variables.into_iter().filter_map(|(name, value)| {
             // A process that has the network is given the proxy's address whole.
             if name.to_ascii_uppercase().ends_with("_PROXY") {
-                return pawl_code::password_of(&value).map(Into::into);
+                let address =
+                    format!("proxy://{}", value.split_once("://").map_or(&*value, |(_, rest)| rest));
+                let is_secret =
+                    |word: &&str| word.len() >= SHORTEST_SUSPECT || address.contains(&format!(":{word}@"));
+                return pawl_code::password_of(&address).filter(is_secret).map(Into::into);
             }
             let named = ["_KEY", "_TOKEN", "_SECRET", "PASSWORD"].iter().any(|end| name.ends_with(end));
             (named && value.len() >= SHORTEST_SUSPECT).then_some(value)
@@ -220,9 +224,11 @@ mod tests {
 
     #[test]
     fn a_proxys_password_is_one() {
-        let proxy = "http://me:made-up-word@proxy:3128";
-        let secrets = Secrets::new([], [("https_proxy".into(), proxy.into())]);
-        assert_eq!(secrets.redact(proxy), "http://me:[redacted]@proxy:3128");
+        let shown =
+            |proxy: &str| Secrets::new([], [("https_proxy".into(), proxy.into())]).redact(proxy).into_owned();
+        assert_eq!(shown("http://me:made-up-word@proxy:3128"), "http://me:[redacted]@proxy:3128");
+        assert_eq!(shown("me:made-up-word@proxy:3128"), "me:[redacted]@proxy:3128");
+        assert_eq!(shown("http://administrator@proxy"), "http://administrator@proxy");
     }
 
     #[test]
