@@ -371,6 +371,16 @@ fn mutate_names_the_faults_that_no_test_catches() {
     edit_then(&world, edit, "writes: code", &mutate(0.1)).exits(1).says("`mutate` command failed");
 }
 
+#[test]
+fn mutate_stops_once_its_time_is_spent() {
+    let world = project(&[("tests/slow.sh", "! test -e calc.py || grep -qx 'N = 1 + 2' calc.py || sleep 6")]);
+    let mutate =
+        "{do: mutate, timeout: 5s, attempts: 1, next: {killed: end.accepted, survived: end.rejected}}";
+    edit_then(&world, "echo 'N = 1 + 2' > calc.py", "writes: code", mutate)
+        .exits(3)
+        .says("ran out of time after");
+}
+
 /// A Python project whose second test passes only after the first, which counts the runs of the whole suite.
 fn in_order() -> World {
     let world = python();

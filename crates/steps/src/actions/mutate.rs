@@ -1,6 +1,6 @@
 //! `do: mutate`: plants small faults in the changed lines, one at a time, and expects the tests to fail on each.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use pawl_code::runners::Tests;
 use pawl_code::suite::{Case, Doubt, Status};
@@ -85,7 +85,7 @@ pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
             return Err(Error::configuration(format!("`min` is {other}, but must be a share from 0 to 1")));
         }
     };
-    let (bench, scope) = (Bench::of(cx)?, cx.scope()?);
+    let (bench, scope, began) = (Bench::of(cx)?, cx.scope()?, Instant::now());
     let delta = bench.delta(&scope.base, &scope.head)?;
     let (mut evidence, mut objections, mut judges) = (Vec::new(), Vec::new(), Vec::new());
     for part in bench.project().parts().filter(|part| delta.reaches(*part)) {
@@ -106,6 +106,13 @@ pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
         judges.iter_mut().try_for_each(|judge| judge.choose_sets(&bench, scope, &delta))?;
     }
     for (index, fault) in faults.iter().enumerate() {
+        // A run that was cut short would count as a catch, so the limit is looked at only between them.
+        if began.elapsed() >= cx.timeout(Duration::MAX) {
+            let cause = format!("it ran out of time after {index} of {} planted faults", faults.len());
+            return Err(
+                Error::new(FaultKind::Timeout, cause).with_hint("Raise the node's `timeout`".to_owned())
+            );
+        }
         match fate(
             &bench,
             &scope.head,
