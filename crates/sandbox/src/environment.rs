@@ -5,6 +5,8 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
+use crate::without_logins;
+
 pub(crate) type Variables = BTreeMap<OsString, OsString>;
 
 const ALWAYS: &[&str] = &[
@@ -36,7 +38,7 @@ const CERTIFICATES: &[&str] = &[
 /// There may be no way out without these.
 const PROXIES: &[&str] = &["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
 
-/// Where packages come from. One whose address holds a login is left out.
+/// Where packages come from. They are passed on without any login.
 const INDEXES: &[&str] = &[
     "PIP_INDEX_URL",
     "PIP_EXTRA_INDEX_URL",
@@ -50,8 +52,9 @@ const INDEXES: &[&str] = &[
 
 /// What a process inherits, and what tells its tools that there is no network.
 pub(crate) fn inherited(network: bool) -> Variables {
-    let mut variables: Variables =
-        env::vars_os().filter(|(name, value)| passes(name, value, network)).collect();
+    let mut variables: Variables = env::vars_os()
+        .filter_map(|(name, value)| Some((name.clone(), passed(&name, value, network)?)))
+        .collect();
     variables.insert("RUSTUP_AUTO_INSTALL".into(), "0".into());
     if !network {
         let offline = [("CARGO_NET_OFFLINE", "true"), ("UV_OFFLINE", "1"), ("npm_config_offline", "true")];
@@ -66,10 +69,12 @@ pub(crate) fn certificates(variables: &Variables) -> impl Iterator<Item = PathBu
     named.map(PathBuf::from).filter(|path| path.is_absolute())
 }
 
-fn passes(name: &OsStr, value: &OsStr, network: bool) -> bool {
+fn passed(name: &OsStr, value: OsString, network: bool) -> Option<OsString> {
     let among = |names: &[&str]| names.iter().any(|known| name.eq_ignore_ascii_case(known));
-    let anonymous = !value.as_encoded_bytes().contains(&b'@');
-    among(ALWAYS) || network && (among(CERTIFICATES) || among(PROXIES) || among(INDEXES) && anonymous)
+    if network && among(INDEXES) {
+        return Some(without_logins(value.to_str()?).into());
+    }
+    (among(ALWAYS) || network && (among(CERTIFICATES) || among(PROXIES))).then_some(value)
 }
 
 #[cfg(test)]
@@ -82,12 +87,14 @@ mod tests {
             ("LANG", "C.UTF-8", true, true),
             ("https_proxy", "http://proxy", false, true),
             ("PIP_INDEX_URL", "https://index", false, true),
-            ("PIP_INDEX_URL", "https://me:secret@index", false, false),
             ("ANTHROPIC_API_KEY", "secret", false, false),
             ("SSH_AUTH_SOCK", "/run/agent", false, false),
         ] {
-            let verdicts = [false, true].map(|network| passes(name.as_ref(), value.as_ref(), network));
+            let verdicts =
+                [false, true].map(|network| passed(name.as_ref(), value.into(), network).is_some());
             assert_eq!(verdicts, [offline, online], "{name}={value}");
         }
+        let index = passed("PIP_INDEX_URL".as_ref(), "https://me:secret@index".into(), true);
+        assert_eq!(index.unwrap(), "https://index");
     }
 }

@@ -3,6 +3,7 @@
 //! A [`Jail`] says what a process may see and change, and a [`Process`] what to run. Under every
 //! [`Backend`], nothing that the process started outlives it, its deadline, or the program that ran it.
 
+mod address;
 mod backend;
 mod cancel;
 mod capped;
@@ -20,6 +21,7 @@ mod scratch;
 mod tests;
 mod toolchains;
 
+pub use address::without_logins;
 pub use backend::Backend;
 pub use cancel::Cancel;
 pub use child::{Child, Exit, Finished};

@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use pawl_sandbox::Jail;
+use pawl_sandbox::{Jail, without_logins};
 use serde::Deserialize;
 
 use super::disk;
@@ -121,19 +121,11 @@ fn cargo_settings(home: &Path) -> Option<String> {
     for (_, registry) in registries.into_iter().flatten() {
         registry.as_table_mut()?.retain(|key, _| matches!(key, "index" | "protocol"));
     }
-    let sources = settings.iter_mut().filter(|(table, _)| matches!(table.as_str(), "source" | "registries"));
-    for (_, source) in sources.filter_map(|(_, table)| table.as_table_mut()).flatten() {
-        source.as_table_mut()?.retain(|_, value| !value.as_str().is_some_and(holds_login));
-    }
     if let Some(http) = settings.get_mut("http") {
         // A proxy's address needs no scheme.
         http.as_table_mut()?.retain(|_, value| !value.as_str().is_some_and(|text| text.contains('@')));
     }
-    Some(settings.to_string())
-}
-
-fn holds_login(address: &str) -> bool {
-    address.contains("http") && address.contains('@')
+    Some(without_logins(&settings.to_string()))
 }
 
 /// One of Go's settings: from the environment, or else as `go env -w` wrote it.
@@ -222,7 +214,7 @@ fn go(cache: &Path, downloads: &[PathBuf], jail: &mut Jail) {
         proxies.push(format!("file://{}", stock.display()));
         jail.read.push(stock);
     }
-    let remote = go_setting("GOPROXY").filter(|proxy| !holds_login(proxy));
+    let remote = go_setting("GOPROXY").map(|proxy| without_logins(&proxy));
     proxies.push(remote.unwrap_or_else(|| "https://proxy.golang.org,direct".into()));
     jail.env.insert("GOPROXY".into(), proxies.join(","));
     set(jail, "GOMODCACHE", &cache.join("go"));

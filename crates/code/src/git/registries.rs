@@ -3,10 +3,9 @@
 //! A `setup` runs the project's code and its dependencies', so it is given addresses and never a login.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::{env, fs};
 
-use regex::Regex;
+use pawl_sandbox::without_logins;
 
 use super::disk;
 use crate::Error;
@@ -33,10 +32,6 @@ const ALL: [Settings; 4] = [
     Settings { variable: Some("UV_CONFIG_FILE"), files: &[".config/uv/uv.toml"], keep: uv },
 ];
 
-/// The login in an address, and its query, which may hold one too.
-static LOGIN: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"(://)[^/\s]*@|\?[^\s"']*"#).expect("the pattern is valid"));
-
 /// Writes the user's settings into the empty folder `home`.
 pub(super) fn provide(home: &Path) -> Result<(), Error> {
     for Settings { variable, files, keep } in ALL {
@@ -58,9 +53,8 @@ fn users(file: &str) -> Option<PathBuf> {
     }
 }
 
-/// An address that needs its login stays, so that its packages are not sought at the public registry instead.
 fn passed(text: &str, keep: fn(&str) -> String) -> String {
-    keep(&LOGIN.replace_all(text.trim_start_matches('\u{feff}'), "$1"))
+    keep(&without_logins(text.trim_start_matches('\u{feff}')))
 }
 
 /// The lines that are wanted, each without its comment.

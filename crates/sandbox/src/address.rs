@@ -1,0 +1,41 @@
+//! Takes logins out of the addresses of registries, which confined processes need in order to get packages.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+/// An HTTP address: its scheme, its login, its host, its path and its query.
+static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?i)(https?://)(?:[^/\s]*@)?([^/?\s"',]*)([^?\s"',]*)(?:\?[^\s"',]*)?"#)
+        .expect("the pattern is valid")
+});
+
+/// `text` with no login, query or token in any HTTP address in it.
+///
+/// An address that needs them stays, so that its packages are not sought at the public registry instead.
+pub fn without_logins(text: &str) -> String {
+    let anonymous = |address: &Captures| {
+        let path = address[3].split('/').map(|part| if is_token(part) { "hidden" } else { part });
+        format!("{}{}{}", &address[1], &address[2], path.collect::<Vec<_>>().join("/"))
+    };
+    ADDRESS.replace_all(text, anonymous).into()
+}
+
+/// Some registries take a token as a part of the path. Nothing marks it but that it looks random.
+fn is_token(part: &str) -> bool {
+    let kinds = [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit];
+    let is_mixed = kinds.iter().all(|is_kind| part.as_bytes().iter().any(is_kind));
+    (part.len() >= 16 && is_mixed) || (part.len() >= 32 && part.bytes().all(|byte| byte.is_ascii_hexdigit()))
+}
+
+#[test]
+fn only_what_may_be_a_login_is_taken_out() {
+    for (given, passed) in [
+        ("https://me:se;c@ret@mirror/@own/?key=secret", "https://mirror/@own/"),
+        ("https://mirror/aB3dE5gH7jK9mN1p/team/simple/,direct", "https://mirror/hidden/team/simple/,direct"),
+        ("sparse+https://mirror:8443/artifactory/crates-remote-2024/", ""),
+        ("ssh://git@own/Index", ""),
+    ] {
+        assert_eq!(without_logins(given), if passed.is_empty() { given } else { passed });
+    }
+}
