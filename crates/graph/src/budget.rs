@@ -84,30 +84,22 @@ fn dollars<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<f
 pub mod duration {
     use std::time::Duration;
 
+    use jiff::{Span, SpanRelativeTo};
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
     const UNITS: [(&str, u64); 5] =
         [("d", 86_400_000), ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)];
     /// Ten years, so that adding one to a clock cannot overflow.
-    const MAX_MILLISECONDS: f64 = 3650.0 * 86_400_000.0;
+    const LONGEST: Duration = Duration::from_hours(3650 * 24);
 
     /// Reads a length of time.
     pub fn parse(text: &str) -> Result<Duration, String> {
-        let wrong = || format!("`{text}` is not a length of time, such as 90s, 10m or 1h30m");
-        let (mut rest, mut total) = (text.trim(), 0.0);
-        loop {
-            let (number, tail) = rest.split_at(rest.find(char::is_alphabetic).ok_or_else(wrong)?);
-            let (unit, tail) = tail.split_at(tail.find(|c: char| !c.is_alphabetic()).unwrap_or(tail.len()));
-            let number =
-                number.trim().parse::<f64>().ok().filter(|number| *number >= 0.0).ok_or_else(wrong)?;
-            let (_, scale) = UNITS.iter().find(|(name, _)| *name == unit).ok_or_else(wrong)?;
-            total += number * *scale as f64;
-            rest = tail;
-            if total > MAX_MILLISECONDS {
-                return Err(format!("`{text}` is longer than the limit of ten years"));
-            } else if rest.is_empty() {
-                return Ok(Duration::from_millis(total.round() as u64));
-            }
+        let days = SpanRelativeTo::days_are_24_hours();
+        let length = text.trim().parse::<Span>().and_then(|span| span.to_duration(days)?.try_into());
+        match length {
+            Ok(length) if length <= LONGEST => Ok(length),
+            Ok(_) => Err(format!("`{text}` is longer than the limit of ten years")),
+            Err(_) => Err(format!("`{text}` is not a length of time, such as 90s, 10m or 1h30m")),
         }
     }
 
