@@ -25,6 +25,8 @@ fn init_writes_a_file_that_reads_back_and_keeps_one_that_is_there() {
     let package = r#"{"scripts": {"test": "vitest --dir 'a: #b'", "lint": "eslint"}}"#;
     let world =
         World::repository(&[("web/package.json", package), ("web/pnpm-lock.yaml", ""), ("go.mod", "")]);
+    // Without one, a machine that has Corepack would be told to use that.
+    fs::set_permissions(world.write("../bin/pnpm", ""), fs::Permissions::from_mode(0o755)).unwrap();
     let first = world.pawl(&["init", "--no-run", "--json"]).exits(0).json();
     insta::assert_snapshot!(fs::read_to_string(world.project().join(".pawl/config.yaml")).unwrap(), @r#"
     # How pawl checks this project. `pawl init` tries these commands again.
