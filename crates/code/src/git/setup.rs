@@ -5,8 +5,9 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use pawl_evidence::{Digest, Rev};
 use pawl_sandbox::{Exit, Jail, Process};
 
@@ -203,8 +204,15 @@ impl Workspace {
     }
 }
 
-/// A text that changes when an interpreter on the `PATH` does.
+/// A text that changes when an interpreter on the `PATH` does. Every checkout asks, so it is kept for a moment.
 fn interpreters() -> String {
+    static LAST: Mutex<Option<(Instant, String)>> = Mutex::new(None);
+    let mut last = LAST.lock();
+    last.take_if(|(at, _)| at.elapsed() > Duration::from_secs(5));
+    last.get_or_insert_with(|| (Instant::now(), describe_interpreters())).1.clone()
+}
+
+fn describe_interpreters() -> String {
     let mut text = String::new();
     for program in INTERPRETERS.iter().flat_map(which::which) {
         let (Ok(real), Ok(file)) = (program.canonicalize(), program.metadata()) else { continue };
