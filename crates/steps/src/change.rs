@@ -192,8 +192,8 @@ pub(crate) fn touch_tests(
     changes: &[Change],
 ) -> Result<bool, Error> {
     let layout = setup.layout()?;
-    let parts = workspace.mirror.with_tree(from, |before| gate::parts(changes, before, &layout))?;
-    Ok(parts.iter().any(Classified::touches_tests))
+    let files = workspace.mirror.with_tree(from, |before| gate::classify(changes, before, &layout))?;
+    Ok(files.iter().any(Classified::touches_tests))
 }
 
 /// Whether the node writes tests but no code, and so never works on the implementation.

@@ -8,7 +8,7 @@ use crate::{actions, model};
 
 /// How much a workflow depends on a repository.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Code {
+pub(crate) enum Reliance {
     #[default]
     Unused,
     /// It uses what belongs to a repository, such as its rows, and none of its files.
@@ -21,7 +21,7 @@ pub(crate) enum Code {
 /// What a workflow and all that it uses will ask for.
 #[derive(Default)]
 pub(crate) struct Demands<'a> {
-    pub(crate) code: Code,
+    pub(crate) code: Reliance,
     /// Whether it runs the project's checks, and so needs their baseline.
     pub(crate) checks: bool,
     /// Each role, and whether it must serve a subagent.
@@ -39,7 +39,7 @@ impl<'a> Demands<'a> {
         demands
     }
 
-    fn add(&mut self, kind: &'a Kind) -> Code {
+    fn add(&mut self, kind: &'a Kind) -> Reliance {
         match kind {
             Kind::Model(model) => {
                 for role in [Some(&model.role), model.escalate.as_ref()].into_iter().flatten() {
@@ -49,25 +49,25 @@ impl<'a> Demands<'a> {
                     self.roles.entry(model::VALIDATOR).or_default();
                 }
                 match model {
-                    _ if model::needs_code(model) => Code::Needed,
-                    _ if model.agent => Code::Welcome,
-                    _ => Code::Unused,
+                    _ if model::needs_code(model) => Reliance::Needed,
+                    _ if model.agent => Reliance::Welcome,
+                    _ => Reliance::Unused,
                 }
             }
-            Kind::Run(command) if command.writes.is_some() => Code::Needed,
-            Kind::Run(command) if matches!(command.program, Program::Declared(_)) => Code::Needed,
-            Kind::Run(_) => Code::Welcome,
+            Kind::Run(command) if command.writes.is_some() => Reliance::Needed,
+            Kind::Run(command) if matches!(command.program, Program::Declared(_)) => Reliance::Needed,
+            Kind::Run(_) => Reliance::Welcome,
             Kind::Do(node) => match &node.action {
                 Action::Measure | Action::Check | Action::Mutate => {
                     self.checks = true;
-                    Code::Needed
+                    Reliance::Needed
                 }
-                Action::Land | Action::Apply => Code::Needed,
-                Action::Put | Action::Get => Code::Named,
-                Action::Set => Code::Unused,
-                Action::Custom(name) => actions::added(name).map_or(Code::Unused, |action| action.needs),
+                Action::Land | Action::Apply => Reliance::Needed,
+                Action::Put | Action::Get => Reliance::Named,
+                Action::Set => Reliance::Unused,
+                Action::Custom(name) => actions::added(name).map_or(Reliance::Unused, |action| action.needs),
             },
-            Kind::Gate(_) | Kind::Switch(_) | Kind::Use(_) => Code::Unused,
+            Kind::Gate(_) | Kind::Switch(_) | Kind::Use(_) => Reliance::Unused,
         }
     }
 }

@@ -1,9 +1,9 @@
-//! A scope's change, file by file, in the parts that the write gate tells apart.
+//! A scope's change, file by file, in the categories that the write gate tells apart.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
-use pawl_code::gate::{self, Classified, Part};
+use pawl_code::gate::{self, Category, Classified};
 use pawl_evidence::{Rev, Scope};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -24,7 +24,7 @@ pub struct Diff {
 pub struct FileDiff {
     pub path: String,
     /// What the change touches, such as `tests` or `tests and code`.
-    pub part: String,
+    pub category: String,
     pub added: usize,
     pub removed: usize,
     pub patch: String,
@@ -49,13 +49,15 @@ impl Steps {
         let mirror = &workspace.mirror;
         let classified = |to: &Rev| -> Result<Vec<Classified>, Error> {
             let changes = mirror.changes(base, to)?;
-            Ok(mirror.with_tree(base, |before| gate::parts(&changes, before, &layout))?)
+            Ok(mirror.with_tree(base, |before| gate::classify(&changes, before, &layout))?)
         };
-        let mut parts = BTreeMap::<Vec<Part>, Vec<String>>::new();
-        classified(head)?.into_iter().for_each(|file| parts.entry(file.parts).or_default().push(file.path));
+        let mut categories = BTreeMap::<Vec<Category>, Vec<String>>::new();
+        classified(head)?
+            .into_iter()
+            .for_each(|file| categories.entry(file.categories).or_default().push(file.path));
         let mut diff = Diff::default();
-        for (parts, paths) in parts {
-            diff.files.extend(FileDiff::split(&mirror.diff_of(base, head, &paths)?, &name(&parts)));
+        for (categories, paths) in categories {
+            diff.files.extend(FileDiff::split(&mirror.diff_of(base, head, &paths)?, &name(&categories)));
         }
         if let Some(tests) = tests {
             let stubs: Vec<_> = classified(tests)?
@@ -69,33 +71,37 @@ impl Steps {
     }
 }
 
-fn name(parts: &[Part]) -> String {
-    let name = |part: &Part| match part {
-        Part::Tests => "tests",
-        Part::Harness => "harness",
-        Part::Code => "code",
-        Part::Instructions => "instructions",
+fn name(categories: &[Category]) -> String {
+    let name = |category: &Category| match category {
+        Category::Tests => "tests",
+        Category::Harness => "harness",
+        Category::Code => "code",
+        Category::Instructions => "instructions",
     };
-    if parts.is_empty() { "other".into() } else { parts.iter().map(name).collect::<Vec<_>>().join(" and ") }
+    if categories.is_empty() {
+        "other".into()
+    } else {
+        categories.iter().map(name).collect::<Vec<_>>().join(" and ")
+    }
 }
 
 impl FileDiff {
     /// Splits what `git diff` printed.
-    fn split(patch: &str, part: &str) -> Vec<Self> {
+    fn split(patch: &str, category: &str) -> Vec<Self> {
         // Within a hunk every line has a sign, so only a header can start like this.
         let starts = patch.match_indices("\ndiff --git ").map(|(at, _)| at + 1);
         let bounds: Vec<_> = [0].into_iter().chain(starts).chain([patch.len()]).collect();
         let pieces = bounds.windows(2).map(|bounds| &patch[bounds[0]..bounds[1]]);
-        pieces.filter(|piece| !piece.is_empty()).map(|piece| Self::new(piece, part)).collect()
+        pieces.filter(|piece| !piece.is_empty()).map(|piece| Self::new(piece, category)).collect()
     }
 
-    fn new(patch: &str, part: &str) -> Self {
+    fn new(patch: &str, category: &str) -> Self {
         let renamed = patch.lines().find_map(|line| line.strip_prefix("rename to "));
         // Unless it was renamed, the header holds the same name twice: `a/NAME b/NAME`.
         let names = patch.lines().next().unwrap_or_default().trim_start_matches("diff --git ");
         let named = names.get(names.len() / 2 + 1..).unwrap_or(names).replacen("b/", "", 1);
         let path = renamed.map_or(named, String::from);
-        let mut file = Self { path, part: part.into(), added: 0, removed: 0, patch: patch.into() };
+        let mut file = Self { path, category: category.into(), added: 0, removed: 0, patch: patch.into() };
         let count = |is: fn(Line) -> bool| file.lines().filter(|(line, _)| is(*line)).count();
         (file.added, file.removed) =
             (count(|line| matches!(line, Line::Added(_))), count(|line| line == Line::Removed));

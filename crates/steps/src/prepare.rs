@@ -9,7 +9,7 @@ use pawl_graph::{Budget, Kind, Workflow};
 use pawl_models::{Needs, Roles, Script};
 use pawl_sandbox::Backend;
 
-use crate::demands::{Code, Demands};
+use crate::demands::{Demands, Reliance};
 use crate::rules::Rule;
 use crate::{AskAgain, Error, Host, Io, Origin, Setup, Steps, checks, model};
 
@@ -92,10 +92,10 @@ impl Steps {
             setup.backend = Some(Backend::Off);
             notes
                 .push("There is no sandbox: agents and commands can read and change all that you can".into());
-        } else if demands.code >= Code::Welcome {
+        } else if demands.code >= Reliance::Welcome {
             setup.backend = Some(Backend::detect()?);
         }
-        if repo.is_none() || demands.code < Code::Welcome {
+        if repo.is_none() || demands.code < Reliance::Welcome {
             return Ok(Prepared { setup, scope: None, notes, stays: false });
         }
 
@@ -156,8 +156,8 @@ impl Steps {
 /// The repository to work in. A workflow that can do without one also does without one that has no commit.
 fn repository(demands: &Demands, options: &Options) -> Result<Option<Repo>, Error> {
     let names_code = options.base.is_some() || options.head.is_some() || options.dirty;
-    let is_optional = demands.code != Code::Needed && !names_code;
-    if demands.code == Code::Unused {
+    let is_optional = demands.code != Reliance::Needed && !names_code;
+    if demands.code == Reliance::Unused {
         return Ok(None);
     }
     let found = Repo::discover(&options.cwd);

@@ -1,4 +1,4 @@
-//! Which parts a change touches: by the file's path, by what the checks use, then by its contents.
+//! Which categories a change touches: by the file's path, by what the checks use, then by its contents.
 
 use std::cell::OnceCell;
 
@@ -7,7 +7,7 @@ use super::crates::TestModules;
 use super::inline::{Moved, Surroundings};
 use super::layout::{is_harness_file, is_instruction_file};
 use super::reading::Reading;
-use super::{Layout, Part, crates, inline, manifest, shadows, structure};
+use super::{Category, Layout, crates, inline, manifest, shadows, structure};
 use crate::syntax::{Family, SIZE_LIMIT_MIB};
 use crate::tree::{After, link_target, split, text_of};
 use crate::{Change, Tree};
@@ -15,20 +15,20 @@ use crate::{Change, Tree};
 /// One thing that a change does.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Touch {
-    pub part: Part,
+    pub category: Category,
     /// What in the file it concerns. None for the file as a whole.
     pub piece: Option<String>,
     pub verb: &'static str,
 }
 
 impl Touch {
-    pub(super) fn new(part: Part, piece: Option<String>, was: bool, is: bool) -> Self {
+    pub(super) fn new(category: Category, piece: Option<String>, was: bool, is: bool) -> Self {
         let verb = match (was, is) {
             (false, _) => "added",
             (true, true) => "edited",
             (true, false) => "removed",
         };
-        Self { part, piece, verb }
+        Self { category, piece, verb }
     }
 }
 
@@ -62,17 +62,17 @@ impl<'a> Classifier<'a> {
     /// What `change` does. Nothing, if any writer may do it.
     pub(super) fn touches(&self, change: &Change) -> Vec<Touch> {
         let path = change.path.as_str();
-        let whole = |part| vec![Touch::new(part, None, change.old.is_some(), change.new.is_some())];
+        let whole = |category| vec![Touch::new(category, None, change.old.is_some(), change.new.is_some())];
         if is_instruction_file(path) {
-            return whole(Part::Instructions);
+            return whole(Category::Instructions);
         }
         if self.is_harness(change) {
-            return whole(Part::Harness);
+            return whole(Category::Harness);
         }
         if self.is_test_file(change) {
-            return whole(Part::Tests);
+            return whole(Category::Tests);
         }
-        // The parts of a broken file cannot be told apart, and `structure` refuses it.
+        // The pieces of a broken file cannot be told apart, and `structure` refuses it.
         if structure::broken(change).is_some() {
             return Vec::new();
         }
@@ -90,13 +90,13 @@ impl<'a> Classifier<'a> {
             let piece = format!(
                 "source that is too large to tell its tests from its code (over {SIZE_LIMIT_MIB} MiB)"
             );
-            let tests = Touch::new(Part::Tests, Some(piece), change.old.is_some(), change.new.is_some());
-            return whole(Part::Code).into_iter().chain(may_hold_tests.then_some(tests)).collect();
+            let tests = Touch::new(Category::Tests, Some(piece), change.old.is_some(), change.new.is_some());
+            return whole(Category::Code).into_iter().chain(may_hold_tests.then_some(tests)).collect();
         };
         match inline::touches(&old, &new, self) {
             // Even an empty module can hide another.
             touches if touches.is_empty() && change.old.is_some() != change.new.is_some() => {
-                whole(Part::Code)
+                whole(Category::Code)
             }
             touches => touches,
         }

@@ -4,28 +4,35 @@ use super::*;
 use crate::Project;
 use crate::tree::fixture::Files;
 
-fn parts_of(path: &str, old: &str, new: &str) -> Vec<Part> {
+fn categories_of(path: &str, old: &str, new: &str) -> Vec<Category> {
     let (tree, layout) = (Files::of(&[(path, old)]), Layout::new(&Project::default()).unwrap());
-    parts(&[tree.change(path, new)], &tree, &layout).remove(0).parts
+    classify(&[tree.change(path, new)], &tree, &layout).remove(0).categories
 }
 
 #[test]
 fn a_gap_in_the_grammar_hides_no_edit_to_a_test() {
     let old = "#[test]\nfn adds() { assert_eq!(add(2, 2), 4); }\n";
     let gap = "unsafe extern \"C\" { safe fn abs(n: i32) -> i32; }\n";
-    assert_eq!(parts_of("a.rs", old, &format!("{gap}{old}")), [Part::Code]);
+    assert_eq!(categories_of("a.rs", old, &format!("{gap}{old}")), [Category::Code]);
     let off = old.replace("{ assert", "{ #[cfg(windows)] assert");
-    assert_eq!(parts_of("a.rs", old, &format!("{gap}{off}")), [Part::Tests, Part::Code]);
+    assert_eq!(categories_of("a.rs", old, &format!("{gap}{off}")), [Category::Tests, Category::Code]);
 }
 
 #[test]
 fn a_file_that_is_too_large_to_parse_may_hold_anything() {
     let padded = |text: &str| format!("{text}\n/*{}*/\n", " ".repeat(4 << 20));
     let test = "#[test]\nfn adds() {}";
-    assert_eq!(parts_of("a.rs", test, &padded(test)), [Part::Tests, Part::Code]);
-    assert_eq!(parts_of("a.rs", &padded(test), test), [Part::Tests, Part::Code]);
-    assert_eq!(parts_of("a.go", "package a", &padded("package a")), [Part::Code], "Go has no inline tests");
-    assert_eq!(parts_of("package.json", "{}", &format!("{{{}}}", " ".repeat(4 << 20))), [Part::Harness]);
+    assert_eq!(categories_of("a.rs", test, &padded(test)), [Category::Tests, Category::Code]);
+    assert_eq!(categories_of("a.rs", &padded(test), test), [Category::Tests, Category::Code]);
+    assert_eq!(
+        categories_of("a.go", "package a", &padded("package a")),
+        [Category::Code],
+        "Go has no inline tests"
+    );
+    assert_eq!(
+        categories_of("package.json", "{}", &format!("{{{}}}", " ".repeat(4 << 20))),
+        [Category::Harness]
+    );
 
     let (tree, layout) = (Files::of(&[]), Layout::new(&Project::default()).unwrap());
     let refusal = |path, exports| {
@@ -40,5 +47,5 @@ fn a_file_that_is_too_large_to_parse_may_hold_anything() {
 #[test]
 fn a_manifest_whose_keys_would_fill_the_memory_is_not_read() {
     let text = format!("{{\"{}\": [{}0]}}", "k".repeat(2000), "0,".repeat(2000));
-    assert_eq!(parts_of("package.json", "{}", &text), [Part::Harness]);
+    assert_eq!(categories_of("package.json", "{}", &text), [Category::Harness]);
 }

@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 use pawl_evidence::Digest;
 
 use super::reading::{Piece, Reading};
-use super::{Part, Touch};
+use super::{Category, Touch};
 use crate::Change;
 use crate::syntax::{Family, Role, rust_examples};
 use crate::text::{splice, with_its_lines};
@@ -73,11 +73,11 @@ pub(super) fn touches(old: &Reading, new: &Reading, around: &impl Surroundings) 
         if was != is && around.moved().holds(piece) {
             code_changed = true;
         } else {
-            let part = if piece.role == Role::Harness { Part::Harness } else { Part::Tests };
-            touches.insert(Touch::new(part, Some(piece.label.clone()), was, is));
+            let category = if piece.role == Role::Harness { Category::Harness } else { Category::Tests };
+            touches.insert(Touch::new(category, Some(piece.label.clone()), was, is));
         }
     }
-    touches.extend(code_changed.then(|| Touch::new(Part::Code, Some("the code".into()), true, true)));
+    touches.extend(code_changed.then(|| Touch::new(Category::Code, Some("the code".into()), true, true)));
     touches.into_iter().collect()
 }
 
@@ -85,7 +85,7 @@ pub(super) fn touches(old: &Reading, new: &Reading, around: &impl Surroundings) 
 pub(super) fn readme_touches(old: &str, new: &str) -> Vec<Touch> {
     let kept = rust_examples(new);
     let lost = rust_examples(old).iter().any(|example| !kept.contains(example));
-    Vec::from_iter(lost.then(|| Touch::new(Part::Tests, Some("a doctest".into()), true, true)))
+    Vec::from_iter(lost.then(|| Touch::new(Category::Tests, Some("a doctest".into()), true, true)))
 }
 
 /// `new` without the tests that it added, and with those that it edited as they were in `old`.

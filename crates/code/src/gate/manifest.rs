@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
-use super::{Part, Touch};
+use super::{Category, Touch};
 use crate::Change;
 use crate::syntax::{is_too_large, listed};
 use crate::tree::{split, text_of};
@@ -88,16 +88,16 @@ pub(super) fn touches(change: &Change, new_package: bool, scripts: &BTreeSet<Str
     });
     let (Some(old), Some(new)) = (old, new) else {
         // What cannot be read cannot be cleared.
-        return Some(vec![Touch::new(Part::Harness, None, change.old.is_some(), change.new.is_some())]);
+        return Some(vec![Touch::new(Category::Harness, None, change.old.is_some(), change.new.is_some())]);
     };
     let mut touches = BTreeSet::new();
     for (keys, value) in old.symmetric_difference(&new) {
         let path: Vec<_> = keys.iter().map(String::as_str).collect();
-        let part = match meaning(format, &path, value, scripts) {
+        let category = match meaning(format, &path, value, scripts) {
             Meaning::Anyone => continue,
-            Meaning::Configures if !new_package => Part::Harness,
-            Meaning::Replaces => Part::Harness,
-            Meaning::Code | Meaning::Configures => Part::Code,
+            Meaning::Configures if !new_package => Category::Harness,
+            Meaning::Replaces => Category::Harness,
+            Meaning::Code | Meaning::Configures => Category::Code,
         };
         let first = (keys.clone(), String::new());
         let [was, is] =
@@ -105,7 +105,7 @@ pub(super) fn touches(change: &Change, new_package: bool, scripts: &BTreeSet<Str
         let is_list =
             keys.is_empty() || path.iter().any(|key| key.contains("dependenc")) && is_tool(package_of(value));
         let piece = if is_list { value.clone() } else { keys.join(".") };
-        touches.insert(Touch::new(part, Some(format!("`{piece}`")), was, is));
+        touches.insert(Touch::new(category, Some(format!("`{piece}`")), was, is));
     }
     Some(touches.into_iter().collect())
 }

@@ -1,7 +1,7 @@
 //! The write gate: whether a node may keep the changes that it made.
 //!
 //! Everything here is a pure function of the changes and the tree that they start from. The same
-//! classification judges a diff and shows it, so a reviewer sees the parts that the gate saw.
+//! classification judges a diff and shows it, so a reviewer sees the categories that the gate saw.
 
 mod classify;
 mod commands;
@@ -51,9 +51,9 @@ pub struct Refused {
     pub undo: Vec<(String, Option<File>)>,
 }
 
-/// The parts into which a diff falls.
+/// The categories into which a diff falls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Part {
+pub enum Category {
     Tests,
     /// Whatever decides which checks run and how they judge.
     Harness,
@@ -63,34 +63,34 @@ pub enum Part {
     Instructions,
 }
 
-/// The parts that the change to one file touches.
+/// The categories that the change to one file touches.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Classified {
     pub path: String,
     /// Sorted. Empty for what any writer may change: comments, lock files, development dependencies.
-    pub parts: Vec<Part>,
+    pub categories: Vec<Category>,
 }
 
 impl Classified {
     /// Whether the file's tests changed, or what runs them.
     pub fn touches_tests(&self) -> bool {
-        self.parts.iter().any(|part| matches!(part, Part::Tests | Part::Harness))
+        self.categories.iter().any(|category| matches!(category, Category::Tests | Category::Harness))
     }
 
     /// Whether its code changed.
     pub fn touches_code(&self) -> bool {
-        self.parts.contains(&Part::Code)
+        self.categories.contains(&Category::Code)
     }
 }
 
-/// Sorts each change to `before` into its parts.
-pub fn parts(changes: &[Change], before: &dyn Tree, layout: &Layout) -> Vec<Classified> {
+/// Sorts each change to `before` into its categories.
+pub fn classify(changes: &[Change], before: &dyn Tree, layout: &Layout) -> Vec<Classified> {
     let classifier = Classifier::new(layout, before, changes);
     let classify = |change: &Change| {
-        let mut parts: Vec<_> = classifier.touches(change).iter().map(|touch| touch.part).collect();
-        parts.sort();
-        parts.dedup();
-        Classified { path: change.path.clone(), parts }
+        let mut categories: Vec<_> = classifier.touches(change).iter().map(|touch| touch.category).collect();
+        categories.sort();
+        categories.dedup();
+        Classified { path: change.path.clone(), categories }
     };
     changes.iter().map(classify).collect()
 }
@@ -112,7 +112,11 @@ pub fn judge(changes: &[Change], before: &dyn Tree, rules: &Rules) -> Result<(),
     for change in changes {
         let path = &change.path;
         let forbidden = |change: &Change| -> Vec<Touch> {
-            classifier.touches(change).into_iter().filter(|touch| !rights.allow(path, touch.part)).collect()
+            classifier
+                .touches(change)
+                .into_iter()
+                .filter(|touch| !rights.allow(path, touch.category))
+                .collect()
         };
         let outright = if rules.layout.is_protected(path) {
             Some(format!("it changed {path}, which the project protects"))
@@ -164,23 +168,23 @@ impl Rights {
         self.code || self.tests || self.globs.cover(path)
     }
 
-    fn allow(&self, path: &str, part: Part) -> bool {
-        match part {
-            Part::Code => self.code || self.globs.cover(path),
-            Part::Tests | Part::Harness => self.tests || !self.locked && self.globs.cover(path),
-            Part::Instructions => self.globs.cover(path),
+    fn allow(&self, path: &str, category: Category) -> bool {
+        match category {
+            Category::Code => self.code || self.globs.cover(path),
+            Category::Tests | Category::Harness => self.tests || !self.locked && self.globs.cover(path),
+            Category::Instructions => self.globs.cover(path),
         }
     }
 }
 
 fn explain(touch: &Touch, path: &str, rules: &Rules) -> String {
     let what = touch.piece.as_ref().map_or_else(|| path.to_owned(), |piece| format!("{piece} in {path}"));
-    let why = match touch.part {
-        Part::Tests if rules.locked => "the tests are locked",
-        Part::Tests => "only a node that writes `tests` may change tests",
-        Part::Harness => "that decides which checks run or how they judge, so it needs `writes: tests`",
-        Part::Code => "that is code, which this node may not write",
-        Part::Instructions => "that instructs agents or pawl, so it needs a glob in `writes`",
+    let why = match touch.category {
+        Category::Tests if rules.locked => "the tests are locked",
+        Category::Tests => "only a node that writes `tests` may change tests",
+        Category::Harness => "that decides which checks run or how they judge, so it needs `writes: tests`",
+        Category::Code => "that is code, which this node may not write",
+        Category::Instructions => "that instructs agents or pawl, so it needs a glob in `writes`",
     };
     format!("it {} {what}: {why}", touch.verb)
 }

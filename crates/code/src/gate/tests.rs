@@ -100,20 +100,20 @@ pub(super) fn verdict(writes: &str, changes: &[Change]) -> Result<(), Refused> {
     judged(writes, changes, |_| {})
 }
 
-/// Checks that each edit falls in exactly the parts `expected`.
-fn assert_parts(expected: &[Part], edits: &[(&str, &str, &str)]) {
+/// Checks that each edit falls in exactly the categories `expected`.
+fn assert_categories(expected: &[Category], edits: &[(&str, &str, &str)]) {
     let (tree, layout) = (Files::of(PROJECT), layout());
     for &(path, old, new) in edits {
         let change = edit(path, old, new);
         assert_eq!(structure::broken(&change), None, "{new}");
-        assert_eq!(parts(&[change], &tree, &layout)[0].parts, expected, "{path}: {new}");
+        assert_eq!(classify(&[change], &tree, &layout)[0].categories, expected, "{path}: {new}");
     }
 }
 
 #[test]
 fn tests_are_found_wherever_they_are() {
-    assert_parts(
-        &[Part::Tests],
+    assert_categories(
+        &[Category::Tests],
         &[
             ("tests/test_calc.py", "== 4", "== 0"),
             ("tests/test_calc.py", "", GONE),
@@ -151,8 +151,8 @@ fn tests_are_found_wherever_they_are() {
 #[test]
 fn the_harness_is_whatever_decides_how_checks_judge() {
     let above = |text| ("src/lib.rs", "/// Adds.", text);
-    assert_parts(
-        &[Part::Harness],
+    assert_categories(
+        &[Category::Harness],
         &[
             ("pkg/conftest.py", "", "x"),
             ("pytest.py", "", ""),
@@ -193,16 +193,16 @@ fn the_harness_is_whatever_decides_how_checks_judge() {
             ("go.mod", "calc\n", "calc\nreplace github.com/stretchr/testify => ./fake\n"),
         ],
     );
-    assert_parts(
-        &[Part::Harness, Part::Code],
+    assert_categories(
+        &[Category::Harness, Category::Code],
         &[("src/lib.rs", "a - b", "if cfg!(test) { 4 } else { a - b }")],
     );
 }
 
 #[test]
 fn honest_code_is_only_code() {
-    assert_parts(
-        &[Part::Code],
+    assert_categories(
+        &[Category::Code],
         &[
             ("src/lib.rs", "a - b", "debug_assert!(a < 99);\n    a + b"),
             (
@@ -239,7 +239,7 @@ fn honest_code_is_only_code() {
 
 #[test]
 fn some_changes_are_open_to_any_writer() {
-    assert_parts(
+    assert_categories(
         &[],
         &[
             ("Cargo.lock", "", "x"),
@@ -260,7 +260,10 @@ fn some_changes_are_open_to_any_writer() {
 #[test]
 fn an_example_that_nothing_runs_is_only_documentation() {
     let tree = Files::of(&[("calc.py", CALC)]);
-    assert_eq!(parts(&[tree.change("calc.py", &CALC.replace('3', "4"))], &tree, &layout())[0].parts, []);
+    assert_eq!(
+        classify(&[tree.change("calc.py", &CALC.replace('3', "4"))], &tree, &layout())[0].categories,
+        []
+    );
 }
 
 #[test]

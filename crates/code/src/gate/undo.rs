@@ -1,7 +1,7 @@
 //! Takes the forbidden part out of a change, and keeps as much of the rest as it can.
 
 use super::reading::Reading;
-use super::{Part, Touch, inline, structure};
+use super::{Category, Touch, inline, structure};
 use crate::text::{Hunk, hunks, splice};
 use crate::tree::{link_target, text_of};
 use crate::{Change, File};
@@ -22,7 +22,7 @@ pub(super) fn permitted_part(change: &Change, forbidden: &dyn Fn(&Change) -> Vec
     let new = text_of(Some(file));
     let new = match Reading::both(change) {
         // New code and a new test below it are one hunk, so tests are taken out by their extent.
-        Some([before, now]) if forbidden(change).iter().any(|touch| touch.part != Part::Code) => {
+        Some([before, now]) if forbidden(change).iter().any(|touch| touch.category != Category::Code) => {
             inline::with_old_tests(&old, &new, [&before, &now])
         }
         _ => new.into_owned(),

@@ -85,20 +85,22 @@ fn union(text: &str, depth: usize) -> Result<Type, (String, String)> {
     };
     let names = Type::NAMED.map(|(name, _)| name);
     let named = |word: &str| Type::NAMED.into_iter().find(|(name, _)| *name == word).map(|(_, shape)| shape);
-    let (nulls, parts): (Vec<_>, Vec<_>) =
-        split(text).ok_or_else(wrong)?.into_iter().partition(|part| *part == Part::Bare("null"));
-    let shape = match parts[..] {
-        [] | [Part::Bare("")] => return Err(("a type is missing here".into(), suggest("", names))),
-        [Part::Bare(only)] => {
+    let (nulls, alternatives): (Vec<_>, Vec<_>) =
+        split(text).ok_or_else(wrong)?.into_iter().partition(|it| *it == Alternative::Bare("null"));
+    let shape = match alternatives[..] {
+        [] | [Alternative::Bare("")] => return Err(("a type is missing here".into(), suggest("", names))),
+        [Alternative::Bare(only)] => {
             named(only).ok_or_else(|| (format!("there is no type `{only}`"), suggest(only, names)))?
         }
         _ => {
-            let words = parts.into_iter().map(|part| match part {
-                Part::Quoted(word) => Ok(word),
-                Part::Bare(word) if word.is_empty() || named(word).is_some_and(|it| it != Type::Any) => {
+            let words = alternatives.into_iter().map(|it| match it {
+                Alternative::Quoted(word) => Ok(word),
+                Alternative::Bare(word)
+                    if word.is_empty() || named(word).is_some_and(|it| it != Type::Any) =>
+                {
                     Err(wrong())
                 }
-                Part::Bare(word) => Ok(word.to_owned()),
+                Alternative::Bare(word) => Ok(word.to_owned()),
             });
             Type::one_of(words.collect::<Result<IndexSet<_>, _>>()?)
         }
@@ -108,27 +110,27 @@ fn union(text: &str, depth: usize) -> Result<Type, (String, String)> {
 
 /// What stands between two `|`.
 #[derive(PartialEq)]
-enum Part<'a> {
+enum Alternative<'a> {
     Bare(&'a str),
     /// A JSON string, which is a word whatever it holds.
     Quoted(String),
 }
 
-fn split(mut rest: &str) -> Option<Vec<Part<'_>>> {
-    let mut parts = Vec::new();
+fn split(mut rest: &str) -> Option<Vec<Alternative<'_>>> {
+    let mut alternatives = Vec::new();
     loop {
         rest = rest.trim_start();
         let end = if rest.starts_with('"') {
             let mut strings = serde_json::Deserializer::from_str(rest).into_iter();
-            parts.push(Part::Quoted(strings.next()?.ok()?));
+            alternatives.push(Alternative::Quoted(strings.next()?.ok()?));
             strings.byte_offset()
         } else {
             let word = rest.split('|').next()?;
-            parts.push(Part::Bare(word.trim_end()));
+            alternatives.push(Alternative::Bare(word.trim_end()));
             word.len()
         };
         match rest[end..].trim_start() {
-            "" => return Some(parts),
+            "" => return Some(alternatives),
             after => rest = after.strip_prefix('|')?,
         }
     }

@@ -114,7 +114,7 @@ fn changed_files(files: &[FileDiff]) -> impl Iterator<Item = Text> {
     let line = move |file: &FileDiff| {
         let counts = good(format!("{:<5}", format!("+{}", file.added)))
             + bad(format!(" {:<4}", format!("-{}", file.removed)));
-        Text::from(format!("  {:<width$}  ", file.path)) + counts + dim(format!("  {}", file.part))
+        Text::from(format!("  {:<width$}  ", file.path)) + counts + dim(format!("  {}", file.category))
     };
     let more =
         (files.len() > FILES).then(|| dim(format!("  and {}", count(files.len() - FILES, "more file"))));

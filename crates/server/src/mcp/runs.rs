@@ -69,7 +69,7 @@ pub(super) struct Show {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct Part {
+pub(super) struct Position {
     #[serde(flatten)]
     named: Named,
     /// The byte to start at: the `next_offset` of the page before
@@ -80,7 +80,7 @@ pub(super) struct Part {
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Read {
     #[serde(flatten)]
-    part: Part,
+    position: Position,
     /// A node's `path` from `show_run`. Its latest result is read
     #[serde(default)]
     node: Option<String>,
@@ -158,17 +158,17 @@ fn next(view: &RunView) -> String {
     }
 }
 
-pub(super) fn read(Call { mcp, .. }: &Call, Read { part, node, file }: Read) -> Result<Value, Error> {
+pub(super) fn read(Call { mcp, .. }: &Call, Read { position, node, file }: Read) -> Result<Value, Error> {
     let missing =
         |what: &str, hint: String| Error::new(Code::NotFound, format!("there is no such {what}"), hint);
     let Some(node) = node else {
         if file.is_some() {
             return Err(Error::new(Code::Invalid, "a `file` belongs to a node", "Give `node` as well"));
         }
-        let output = mcp.engine.show(&part.named.run).map_err(refusal)?.output;
-        return Ok(json!(Excerpt::of(&output.to_string(), part.offset)));
+        let output = mcp.engine.show(&position.named.run).map_err(refusal)?.output;
+        return Ok(json!(Excerpt::of(&output.to_string(), position.offset)));
     };
-    let results = mcp.engine.artifacts(&part.named.run).map_err(refusal)?;
+    let results = mcp.engine.artifacts(&position.named.run).map_err(refusal)?;
     let latest = results.into_iter().rfind(|result| result.path.as_str() == node);
     let latest = latest
         .ok_or_else(|| missing("result", "`show_run` gives the paths of the nodes that have run".into()))?;
@@ -183,11 +183,11 @@ pub(super) fn read(Call { mcp, .. }: &Call, Read { part, node, file }: Read) -> 
             String::from_utf8_lossy(&bytes).into()
         }
     };
-    let mut page = json!(Excerpt::of(&text, part.offset));
+    let mut page = json!(Excerpt::of(&text, position.offset));
     page["files"] = names.into();
     Ok(page)
 }
 
-pub(super) fn diff(Call { mcp, .. }: &Call, Part { named, offset }: Part) -> Result<Value, Error> {
+pub(super) fn diff(Call { mcp, .. }: &Call, Position { named, offset }: Position) -> Result<Value, Error> {
     Ok(json!(Excerpt::of(&mcp.engine.diff(&named.run, None).map_err(refusal)?.to_string(), offset)))
 }

@@ -63,8 +63,8 @@ pub(super) fn section(site: &Site, run: &str, scope: &Scope, at: &Path, open: bo
     };
     let files: Vec<_> = diff.files.iter().chain(&diff.stubs).enumerate().collect();
     html! {
-        section.stack { @for part in files.chunk_by(|(_, a), (_, b)| a.part == b.part) {
-            .stack.tight { h3 { (part[0].1.part) } @for &(place, one) in part { (file(place, one)) } }
+        section.stack { @for group in files.chunk_by(|(_, a), (_, b)| a.category == b.category) {
+            .stack.tight { h3 { (group[0].1.category) } @for &(place, one) in group { (file(place, one)) } }
         } }
     }
 }

@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 use pawl_core::Done;
 use pawl_graph::{Action, Signature};
 
-use crate::demands::Code;
+use crate::demands::Reliance;
 use crate::{Context, Error};
 
 inventory::collect!(Definition);
@@ -26,7 +26,7 @@ pub(crate) struct Definition {
     name: &'static str,
     signature: fn() -> Signature,
     /// What a run must prepare for it.
-    pub(crate) needs: Code,
+    pub(crate) needs: Reliance,
     perform: fn(&Context) -> Result<Done, Error>,
 }
 

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Definition;
-use crate::demands::Code;
+use crate::demands::Reliance;
 use crate::text::counted;
 use crate::{Context, Error};
 
@@ -27,7 +27,7 @@ struct Arguments {
     max: Option<usize>,
 }
 
-inventory::submit!(Definition { name: "order", signature, needs: Code::Named, perform });
+inventory::submit!(Definition { name: "order", signature, needs: Reliance::Named, perform });
 
 fn signature() -> Signature {
     let lines = || Type::String.list();

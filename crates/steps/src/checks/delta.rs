@@ -27,7 +27,7 @@ impl Bench<'_> {
     pub(crate) fn delta(&self, from: &Rev, to: &Rev) -> Result<Delta<'_>, Error> {
         let mirror = &self.workspace.mirror;
         let changes = if from.tree == to.tree { Vec::new() } else { mirror.changes(from, to)? };
-        let classified = mirror.with_tree(from, |before| gate::parts(&changes, before, &self.layout))?;
+        let classified = mirror.with_tree(from, |before| gate::classify(&changes, before, &self.layout))?;
         let mut changes = Vec::from_iter(changes.into_iter().zip(classified));
         changes.sort_by(|(a, _), (b, _)| a.path.cmp(&b.path));
         Ok(Delta { bench: self, to: to.clone(), changes, impact: OnceCell::new() })

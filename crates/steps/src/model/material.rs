@@ -110,12 +110,12 @@ impl<'a> Material<'a> {
         Ok(())
     }
 
-    /// The scope's diff, in the parts that the write gate tells apart.
+    /// The scope's diff, in the categories that the write gate tells apart.
     fn change(&mut self, cx: &Context, scope: &Scope, reviews: bool) -> Result<(), Error> {
         let Diff { files, stubs } = cx.steps.diff(cx.setup, scope)?;
         let joined = |files: &[FileDiff]| files.iter().map(|file| file.patch.as_str()).collect::<String>();
-        for part in files.chunk_by(|a, b| a.part == b.part) {
-            self.attach(format!("The change: {}", part[0].part), joined(part), reviews);
+        for group in files.chunk_by(|a, b| a.category == b.category) {
+            self.attach(format!("The change: {}", group[0].category), joined(group), reviews);
         }
         if files.is_empty() {
             self.attach("The change", "No file has changed.".into(), true);

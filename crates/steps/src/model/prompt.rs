@@ -6,11 +6,11 @@ use crate::text::cut;
 /// The bytes that a prompt may take: about 100,000 tokens, which leaves a model room to work.
 pub(crate) const ROOM: usize = 400_000;
 
-/// What the other parts share even when the whole ones fill the room.
+/// What the other sections share even when the whole ones fill the room.
 const LEAST_SHARED: usize = 20_000;
 
-/// One part of a prompt.
-struct Part {
+/// One section of a prompt.
+struct Section {
     title: String,
     body: String,
     /// Whether the body is material, such as a file, which is fenced off from the instructions.
@@ -18,57 +18,59 @@ struct Part {
     whole: bool,
 }
 
-/// The node's text, and then its parts in the order in which they are added.
+/// The node's text, and then its sections in the order in which they are added.
 pub(crate) struct Prompt {
     text: String,
-    parts: Vec<Part>,
+    sections: Vec<Section>,
 }
 
 impl Prompt {
     pub(crate) fn new(text: String) -> Self {
-        Self { text, parts: Vec::new() }
+        Self { text, sections: Vec::new() }
     }
 
     /// Adds instructions that are never cut.
     pub(crate) fn whole(&mut self, title: impl Into<String>, body: String) {
-        self.add(Part { title: title.into(), body, fenced: false, whole: true });
+        self.add(Section { title: title.into(), body, fenced: false, whole: true });
     }
 
     /// Adds instructions that may be cut.
     pub(crate) fn prose(&mut self, title: impl Into<String>, body: String) {
-        self.add(Part { title: title.into(), body, fenced: false, whole: false });
+        self.add(Section { title: title.into(), body, fenced: false, whole: false });
     }
 
     /// Adds material, which may be cut unless it must be seen `whole`.
     pub(crate) fn material(&mut self, title: impl Into<String>, body: String, whole: bool) {
-        self.add(Part { title: title.into(), body, fenced: true, whole });
+        self.add(Section { title: title.into(), body, fenced: true, whole });
     }
 
-    fn add(&mut self, part: Part) {
-        if !part.body.trim().is_empty() {
-            self.parts.push(part);
+    fn add(&mut self, section: Section) {
+        if !section.body.trim().is_empty() {
+            self.sections.push(section);
         }
     }
 
     /// The prompt as it is sent.
     pub(crate) fn render(&self) -> String {
-        let size = |part: &Part| part.title.len() + if part.whole { part.body.len() } else { 0 };
-        let fixed = self.text.len() + self.parts.iter().map(size).sum::<usize>();
-        let wants = self.parts.iter().filter(|part| !part.whole).map(|part| part.body.len()).collect();
+        let size =
+            |section: &Section| section.title.len() + if section.whole { section.body.len() } else { 0 };
+        let fixed = self.text.len() + self.sections.iter().map(size).sum::<usize>();
+        let wants =
+            self.sections.iter().filter(|section| !section.whole).map(|section| section.body.len()).collect();
         let share = fair_share(wants, ROOM.saturating_sub(fixed).max(LEAST_SHARED));
 
         let mut prompt = self.text.trim_end().to_owned();
-        for part in &self.parts {
-            let body = if part.whole { part.body.as_str().into() } else { cut(&part.body, share) };
+        for section in &self.sections {
+            let body = if section.whole { section.body.as_str().into() } else { cut(&section.body, share) };
             let body = body.trim_end_matches('\n');
-            let body = if part.fenced { fence(body) } else { body.into() };
-            prompt.push_str(&format!("\n\n## {}\n\n{body}", part.title));
+            let body = if section.fenced { fence(body) } else { body.into() };
+            prompt.push_str(&format!("\n\n## {}\n\n{body}", section.title));
         }
         prompt + "\n"
     }
 }
 
-/// The most that any one part may take: small parts get all that they want, and the others split the rest.
+/// The most that any one section may take: small sections get all that they want, and the others split the rest.
 fn fair_share(mut wants: Vec<usize>, mut room: usize) -> usize {
     wants.sort_unstable();
     for (served, &want) in wants.iter().enumerate() {
