@@ -31,6 +31,18 @@ const TASK_FILES: [(&str, &str); 3] = [
     ("task", "Taskfile.yml Taskfile.yaml"),
 ];
 
+/// How a file of tasks calls its own tool.
+const ITSELF: [(&str, &str); 4] = [
+    ("$(MAKE)", "make"),
+    ("${MAKE}", "make"),
+    ("{{just_executable()}}", "just"),
+    ("{{ just_executable() }}", "just"),
+];
+
+/// Interpreters, and the options with which they only check a file's syntax.
+const SYNTAX_CHECKS: [(&str, &str); 3] =
+    [("sh bash dash zsh", "-n"), ("node", "--check -c"), ("ruby perl", "-c")];
+
 /// The endings under which a module is looked for.
 const ENDINGS: [&str; 9] = ["", ".py", "/__init__.py", ".ts", ".js", ".mjs", ".cjs", ".mts", ".tsx"];
 
@@ -56,7 +68,10 @@ impl Used {
             if seen.insert(command.clone()) {
                 let (folder, text) = command;
                 let mut moved = None;
-                for simple in text.replace("$(MAKE)", "make").split(['\n', ';', '&', '|', '(', ')', '`']) {
+                let text = ITSELF.iter().fold(text, |text, (spelling, tool)| text.replace(spelling, tool));
+                for simple in text.split(['\n', ';', '&', '|', '(', ')', '`']) {
+                    // These start a recipe's line, to say how it is run.
+                    let simple = simple.trim_start().trim_start_matches(['@', '+', '-']);
                     let words = Vec::from_iter(
                         simple.split_whitespace().map(|word| word.trim_matches(['"', '\'', '@'])),
                     );
@@ -103,6 +118,13 @@ impl Used {
             }
             if is_program {
                 let program = split(word).1;
+                let next = words.get(at + 1).copied().unwrap_or_default();
+                if SYNTAX_CHECKS
+                    .iter()
+                    .any(|(tools, options)| listed(tools, program) && listed(options, next))
+                {
+                    return;
+                }
                 expects_program = listed(LAUNCHERS, program);
                 self.follow_tool(folder, program, &words[at + 1..], tree, pending);
             }
@@ -239,6 +261,19 @@ mod tests {
         assert_eq!(used("make -C api test", &[("api/Makefile", "test:\n\t./ci.sh")]), ["api/ci.sh"]);
         assert_eq!(used("python -m tools.ci", &[]), ["tools/ci.py"]);
         assert_eq!(used("pytest -m app", &[]), [""; 0]);
+    }
+
+    #[test]
+    fn a_file_whose_syntax_is_checked_is_not_run() {
+        assert_eq!(used("bash -n api/ci.sh && node --check app.py; sh -e tools/ci.py", &[]), ["tools/ci.py"]);
+    }
+
+    #[test]
+    fn make_is_followed_however_it_calls_itself() {
+        for call in ["${MAKE}", "+$(MAKE)", "-@make"] {
+            let makefile = format!("lint:\n\t{call} style\nstyle:\n\t-sh api/ci.sh\n");
+            assert_eq!(used("make lint", &[("Makefile", &makefile)]), ["api/ci.sh"], "{call}");
+        }
     }
 
     #[test]
