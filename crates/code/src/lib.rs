@@ -10,6 +10,7 @@ mod keep_both;
 mod mutants;
 mod package;
 pub mod project;
+mod rewrites;
 pub mod runners;
 pub mod suite;
 pub mod symbols;
@@ -26,6 +27,7 @@ pub use git::{
 pub use impact::impact;
 pub use mutants::{Mutant, mutants};
 pub use project::Project;
+pub use rewrites::Rewrite;
 pub use syntax::is_source;
 pub use text::cut;
 pub use tree::Tree;

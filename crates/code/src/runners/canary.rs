@@ -10,7 +10,7 @@ use fastrand::Rng;
 
 use super::pattern;
 use crate::suite::{Case, Status, Suite, title};
-use crate::syntax::{Family, Source, listed, walk};
+use crate::syntax::{Family, Source, Symbol, listed, walk};
 
 /// A test file with canaries in it.
 #[derive(Debug)]
@@ -75,26 +75,12 @@ impl Canary {
     }
 }
 
-/// The source of the test called `name`, if a function or a call in this file plainly declares it.
-pub fn source_of<'t>(path: &str, text: &'t str, name: &str) -> Option<&'t str> {
-    text.get(declaration(&Source::parse(path, text)?, name)?)
-}
-
-fn declaration(source: &Source, name: &str) -> Option<Range<usize>> {
-    let title = title(name);
-    let same_title = |symbol: &String| symbol == title || symbol.ends_with(&format!("::{title}"));
-    let symbols = source.symbols().into_iter().filter(|symbol| same_title(&symbol.name));
-    let closest = symbols
-        .max_by_key(|symbol| (symbol.name.split("::").all(|owner| name.contains(owner)), symbol.name.len()));
-    Some(closest?.range)
-}
-
 impl Host {
     fn find(path: &str, text: &str, name: &str) -> Option<Self> {
         const FUNCTIONS: &str =
             "function_definition function_item function_declaration function_expression arrow_function";
         let source = Source::parse(path, text)?;
-        let range = declaration(&source, name)?;
+        let range = Symbol::of_test(&source.symbols(), name)?.range.clone();
         let mut body = None;
         walk(source.root(), |node| {
             if body.is_none() && range.contains(&node.start_byte()) && listed(FUNCTIONS, node.kind()) {

@@ -26,7 +26,7 @@ use std::path::Path;
 use regex::Regex;
 
 pub use call::Call;
-pub use canary::{Canary, source_of};
+pub use canary::Canary;
 pub use dialect::Runner;
 use dialect::{Dialect, Left, Program};
 

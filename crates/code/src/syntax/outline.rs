@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use tree_sitter::Node;
 
 use super::{Source, is_comment, named_children, qualified};
+use crate::suite::title;
 
 /// Symbols nested deeper than this are part of the one that holds them.
 const MAX_DEPTH: usize = 32;
@@ -23,6 +24,17 @@ pub struct Symbol {
     pub range: Range<usize>,
     /// The line on which the definition itself starts, from 1.
     pub line: usize,
+}
+
+impl Symbol {
+    /// The function or call among a file's `symbols` that plainly declares the test called `name`.
+    pub(crate) fn of_test<'s>(symbols: &'s [Self], name: &str) -> Option<&'s Self> {
+        let title = title(name);
+        let has_title =
+            |own: &str| own.strip_suffix(title).is_some_and(|it| it.is_empty() || it.ends_with("::"));
+        let closeness = |own: &str| (own.split("::").all(|owner| name.contains(owner)), own.len());
+        symbols.iter().filter(|symbol| has_title(&symbol.name)).max_by_key(|symbol| closeness(&symbol.name))
+    }
 }
 
 /// What a symbol is.

@@ -1,13 +1,13 @@
 //! What changed between two trees, and which parts and tests that can reach.
 
-use std::cell::OnceCell;
+use std::cell::{LazyCell, OnceCell};
 use std::collections::{BTreeMap, BTreeSet};
 
 use pawl_code::gate::{self, Classified};
 use pawl_code::project::Part;
-use pawl_code::runners::{Tests, source_of};
+use pawl_code::runners::Tests;
 use pawl_code::suite::{Case, Suite};
-use pawl_code::{Change, impact};
+use pawl_code::{Change, Rewrite, impact};
 use pawl_evidence::Rev;
 
 use super::Bench;
@@ -62,24 +62,24 @@ impl Delta<'_> {
             .collect()
     }
 
-    /// Those of these tests whose source has changed, or may have. `suites` say which file holds each.
+    /// Those of these tests that have been altered, or may have. `suites` say which file holds each.
     pub(crate) fn rewritten(&self, tests: &[String], suites: &[&Suite]) -> Vec<String> {
         let edited =
             self.changes.iter().filter(|(change, class)| class.touches_tests() && change.old.is_some());
-        let edited = BTreeMap::from_iter(edited.map(|(change, _)| (change.path.as_str(), change)));
-        // The cases of one function share its source.
-        let mut verdicts = BTreeMap::new();
+        let edited = BTreeMap::from_iter(edited.map(|(change, class)| {
+            (change.path.as_str(), LazyCell::new(|| Rewrite::of(change, class.touches_code())))
+        }));
         let is_rewritten = |name: &&String| {
             let case = suites.iter().find_map(|suite| suite.get(name));
-            let Some(path) = case.and_then(|case| case.file.as_deref()) else { return !edited.is_empty() };
-            let function = name.split_once('[').filter(|_| path.ends_with(".py")).map_or(&***name, |it| it.0);
-            let differs = |change: &&Change| {
-                let [before, after] = [&change.old, &change.new]
-                    .map(|file| String::from_utf8_lossy(file.as_ref().map_or(&[], |file| &file.bytes)));
-                let source = source_of(path, &before, name);
-                source.is_none() || source != source_of(path, &after, name)
-            };
-            *verdicts.entry(function.to_owned()).or_insert_with(|| edited.get(path).is_some_and(differs))
+            match case.and_then(|case| case.file.as_deref()) {
+                Some(path) => edited
+                    .get(path)
+                    .is_some_and(|file| file.as_ref().and_then(|file| file.alters(name)).unwrap_or(true)),
+                // Any of them may hold it.
+                None => edited.values().any(|file| {
+                    file.as_ref().is_none_or(|file| file.alters(name).unwrap_or(!file.only_adds()))
+                }),
+            }
         };
         tests.iter().filter(is_rewritten).cloned().collect()
     }
