@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use pawl_code::gate::{self, Rules};
-use pawl_evidence::{Scope, Writer};
+use pawl_evidence::{Rev, Scope, Writer};
 
 use crate::change::{leaks, touch_tests};
 use crate::{Error, Setup, Steps};
@@ -36,12 +36,16 @@ impl Steps {
             // `measure` runs the line of tests, so it must have these too, and none of the person's code.
             let (layout, writes) = (&setup.layout()?, &["tests".to_owned()]);
             let rules = Rules { layout, writes, exports: None, locked: false, must_change: false };
-            let verdict = mirror.with_tree(&scope.head, |before| gate::judge(&changes, before, &rules))?;
-            let code = verdict.err().map(|refused| refused.undo).unwrap_or_default();
-            let tests = mirror.commit(&edited.head, &code, MESSAGE)?;
+            let without_code = |from: &Rev, to: &Rev| {
+                let changes = mirror.changes(from, to)?;
+                let verdict = mirror.with_tree(from, |before| gate::judge(&changes, before, &rules))?;
+                mirror.commit(to, &verdict.err().map(|refused| refused.undo).unwrap_or_default(), MESSAGE)
+            };
             let line = scope.tests.as_ref().unwrap_or(&scope.base);
-            let merged = mirror.merge(&scope.head, &tests, line, MESSAGE)?.rev;
-            edited.tests = Some(mirror.commit_tree(line, &merged.tree, MESSAGE)?);
+            let merged =
+                mirror.merge(&scope.head, &without_code(&scope.head, &edited.head)?, line, MESSAGE)?;
+            // Where an edit clashed, it has brought the coder's lines around it along.
+            edited.tests = Some(mirror.commit_tree(line, &without_code(line, &merged.rev)?.tree, MESSAGE)?);
         }
         self.publish(setup, [&edited.head].into_iter().chain(&edited.tests))?;
         Ok(Some(edited))

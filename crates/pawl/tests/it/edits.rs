@@ -64,6 +64,29 @@ fn a_test_that_a_person_changes_must_be_seen_to_fail_again() {
 }
 
 #[test]
+fn a_remark_beside_the_fix_does_not_carry_it_into_what_is_measured() {
+    let world = project();
+    world.write("calc.py", "def add(a, b):\n    return a - b\n");
+    world.commit();
+    let script = json!({
+        "write-test": [
+            {"output": {"tests": [], "covers": []}, "edits": [{"file": "tests/add.sh", "write": "grep -q + calc.py\n"}]},
+            {"output": {"tests": [], "covers": []}},
+        ],
+        "implement": [
+            {"output": {"summary": ""}, "edits": [{"file": "calc.py", "replace": "-", "with": "+"}]},
+            {"output": {"summary": ""}},
+        ],
+        "review": approves(),
+    });
+    world.write("../script.json", &script.to_string());
+    world.pawl(&["run", "fix", "Add", "--model", "script:../script.json"]).exits(3).says("sign-off");
+    edit(&world, "calc.py", "def add(a, b):\n    # Plainly.\n    return a + b\n");
+    edit(&world, "tests/more.sh", "grep -q 'a + b' calc.py\n");
+    world.pawl(&["answer", "last", "revise"]).exits(3).says("2 tests fail").says("sign-off");
+}
+
+#[test]
 fn nor_is_one_locked_again_that_a_writer_of_both_code_and_tests_has_changed() {
     let workflow = "
 name: both
