@@ -8,7 +8,7 @@ use pawl_core::FaultKind;
 use pawl_evidence::Rev;
 use pawl_ledger::{Code, Error, Ledger, Limits, Place, Ran, Site, Snapshot, Workshop};
 use pawl_sandbox::Cancel;
-use pawl_steps::{Confinement, Ended, Host, Steps, WorkingFolder};
+use pawl_steps::{Confinement, Ended, Host, Setup, Steps, WorkingFolder};
 
 use crate::Engine;
 
@@ -59,6 +59,10 @@ impl<H: Host> Workshop for Machine<'_, H> {
         let Ended { exit, log, backend } =
             self.open(site)?.run(rev, command, timeout, &self.host).map_err(refusal)?;
         Ok(Ran { exit, log, sandbox: backend.to_string() })
+    }
+
+    fn redact(&self, value: &mut serde_json::Value) {
+        self.steps.secrets(&Setup::default()).redact_value(value);
     }
 }
 

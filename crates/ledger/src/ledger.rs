@@ -59,7 +59,7 @@ pub(crate) struct Call<'a> {
 
 impl Ledger<'_> {
     /// Carries out one of [`OPERATIONS`] for whoever holds `token`.
-    pub fn call(&self, name: &str, token: Option<&str>, arguments: Map<String, Value>) -> Result<Reply> {
+    pub fn call(&self, name: &str, token: Option<&str>, mut arguments: Map<String, Value>) -> Result<Reply> {
         let Some(operation) = Operation::find(name) else {
             let names: Vec<_> = OPERATIONS.iter().map(|operation| operation.name).collect();
             let hint = format!("Choose from {}", names.join(", "));
@@ -70,6 +70,7 @@ impl Ledger<'_> {
             let message = format!("the request has {size} bytes, and the most is {}", self.limits.bytes);
             return refuse(Code::Limit, message, "Put long text in a file in the repository, and name that");
         }
+        arguments.values_mut().for_each(|value| self.workshop.redact(value));
         (operation.handle)(operation, self, token, arguments)
     }
 

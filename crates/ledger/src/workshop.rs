@@ -18,6 +18,9 @@ pub trait Workshop {
 
     /// Runs a shell command, confined, on a clean checkout of a snapshot.
     fn run(&self, site: &Site, rev: &Rev, command: &str, timeout: Duration) -> Result<Ran, Error>;
+
+    /// Takes every known secret out of a value that is to be stored.
+    fn redact(&self, _value: &mut serde_json::Value) {}
 }
 
 /// A git work tree.

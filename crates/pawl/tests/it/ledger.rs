@@ -96,6 +96,15 @@ fn the_command_gets_a_clean_copy_and_neither_the_token_nor_the_store() {
 }
 
 #[test]
+fn a_known_secret_is_not_stored() {
+    let mut team = Team::new();
+    team.world.set("A_TOKEN", "made-up-0123456789abcdef");
+    team.ask("lead", &["create", "Use made-up-0123456789abcdef", "--command", "true"]).exits(0);
+    team.world.set("A_TOKEN", "");
+    team.ask("lead", &["board"]).exits(0).says("Use [redacted]");
+}
+
+#[test]
 fn a_command_that_outlasts_its_time_has_failed() {
     let team = Team::new();
     let task = team.claimed("sleep 600", &["--timeout", "1"]);
