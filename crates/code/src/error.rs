@@ -24,6 +24,10 @@ pub enum Error {
     DirtyElsewhere(String),
     #[error("the submodule `{0}` has changed, and a snapshot can hold only the commit that HEAD names")]
     UncommittedSubmodule(String),
+    #[error("this is a partial clone, which lacks some files of commit {0}")]
+    PartialClone(String),
+    #[error("pawl keeps its store and key in {}, which is the repository itself", .0.display())]
+    HomeIsRepository(PathBuf),
     #[error("`{0}` is not a valid name for a branch")]
     BadBranch(String),
     #[error("`{0}` cannot be a path in a git tree")]
@@ -51,6 +55,8 @@ pub enum Error {
     Sandbox(#[from] pawl_sandbox::Error),
     #[error("it was cancelled")]
     Cancelled,
+    #[error("the time for it ran out")]
+    OutOfTime,
 }
 
 impl Error {
@@ -61,9 +67,17 @@ impl Error {
             Self::NoRepository(_) => "Run pawl in your project, or make it a repository with `git init`",
             Self::NoCommit => "Commit your files first: `git add -A && git commit -m \"First commit\"`",
             Self::UnknownRevision(_) => "Give a branch, tag or commit; `git fetch` brings a remote's",
-            Self::Unrelated(..) => "Give the branch that the work started from with `--base`",
+            Self::Unrelated(..) => {
+                "Give the branch that the work started from with `--base`. In a shallow clone, `git fetch --unshallow` first"
+            }
             Self::DirtyElsewhere(_) => "Leave out `--dirty`, or check that commit out first",
             Self::UncommittedSubmodule(_) => "Commit the change, in the submodule and then here, or undo it",
+            Self::PartialClone(commit) => {
+                return Some(format!(
+                    "Have git fetch them: `git diff --shortstat $(git hash-object -t tree /dev/null) {commit}`"
+                ));
+            }
+            Self::HomeIsRepository(_) => "Set PAWL_HOME to a folder of its own",
             Self::BadBranch(_) => "Choose a name that `git check-ref-format --branch` accepts",
             Self::TooLarge { .. } => "Add it to .gitignore, or track it with Git LFS",
             Self::ChangeTooLarge { .. } => {
@@ -72,7 +86,7 @@ impl Error {
             Self::Setup { .. } => {
                 "Correct `commands.setup` in .pawl/config.yaml, or the manifest that it reads"
             }
-            Self::NoRemote => "Add one with `git remote add origin URL`, or apply to a branch",
+            Self::NoRemote => "Add one with `git remote add origin URL`, then retry",
             Self::Remote { .. } => {
                 "Check that `git push` and `gh auth status` work without a prompt, then retry"
             }
@@ -86,7 +100,8 @@ impl Error {
             | Self::Unrecordable { .. }
             | Self::Git { .. }
             | Self::Io { .. }
-            | Self::Cancelled => {
+            | Self::Cancelled
+            | Self::OutOfTime => {
                 return None;
             }
         };

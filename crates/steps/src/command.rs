@@ -47,9 +47,7 @@ pub(crate) fn perform<'a>(cx: &'a Context<'a>, command: &Command) -> Result<Done
         Exit::Cancelled => return Err(Error::Stopped),
         Exit::TimedOut => {
             let cause = format!("the command ran for over {}", pawl_graph::duration::format(process.timeout));
-            return Err(
-                Error::new(FaultKind::Timeout, cause).with_hint("Raise the node's `timeout`".to_owned())
-            );
+            return Err(Error::timed_out(cause));
         }
     };
     if let Some((_, command)) = declared.and_then(|name| cx.setup.project.command(name)) {

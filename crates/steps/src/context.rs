@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use pawl_code::Workspace;
+use pawl_code::{Watch, Workspace};
 use pawl_core::Attempt;
 use pawl_evidence::{Digest, Scope};
 use pawl_graph::Kind;
@@ -49,7 +49,6 @@ impl<'a> Context<'a> {
 
     /// The node's time limit, or else `usual`, within what is left of the run's.
     pub fn timeout(&self, usual: Duration) -> Duration {
-        let own = self.attempt.node().timeout.unwrap_or(usual);
-        self.attempt.allowance.time.map_or(own, |left| left.min(own))
+        self.attempt.node().timeout.unwrap_or(usual).min(self.io.time_left())
     }
 }

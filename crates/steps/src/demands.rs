@@ -28,6 +28,11 @@ pub(crate) struct Demands<'a> {
     pub(crate) roles: BTreeMap<&'a str, bool>,
 }
 
+/// The roles that a workflow, or any that it uses, calls on.
+pub fn roles_of(workflow: &Workflow) -> Vec<&str> {
+    Demands::of(workflow).roles.into_keys().collect()
+}
+
 impl<'a> Demands<'a> {
     pub(crate) fn of(root: &'a Workflow) -> Self {
         let mut demands = Self::default();

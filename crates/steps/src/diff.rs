@@ -108,6 +108,15 @@ impl FileDiff {
         file
     }
 
+    /// What befell the file, where its counts of lines do not tell.
+    pub fn fate(&self) -> Option<String> {
+        let mut notes = self.lines().filter(|(line, _)| *line == Line::Note).map(|(_, text)| text);
+        notes.find_map(|note| match note.strip_prefix("rename from ") {
+            Some(old) => Some(format!("was {old}")),
+            None => note.starts_with("deleted file").then(|| "deleted".into()),
+        })
+    }
+
     /// Each line of the patch, with what it is.
     pub fn lines(&self) -> impl Iterator<Item = (Line, &str)> {
         let mut next = None::<usize>;

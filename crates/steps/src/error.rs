@@ -63,6 +63,12 @@ impl Error {
         self
     }
 
+    /// A node ran past its `timeout`. A run keeps the workflow that it started with, so a `retry` has the same.
+    pub(crate) fn timed_out(cause: String) -> Self {
+        let hint = "If it needs longer, raise the node's `timeout`, and then `pawl fork` the run";
+        Self::new(FaultKind::Timeout, cause).with_hint(hint.to_owned())
+    }
+
     /// What to do about it.
     pub fn hint(&self) -> Option<String> {
         match self {
@@ -117,6 +123,7 @@ impl From<pawl_code::Error> for Error {
     fn from(error: pawl_code::Error) -> Self {
         match error {
             pawl_code::Error::Cancelled => Self::Stopped,
+            pawl_code::Error::OutOfTime => Self::new(FaultKind::Timeout, error),
             pawl_code::Error::Unrecordable { reason, draft } => {
                 Self::refused(Cause::Write, reason, Some(&draft))
             }

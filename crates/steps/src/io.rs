@@ -1,6 +1,7 @@
 //! A step's only way to show or keep anything. Every known secret is redacted on the way through.
 
 use std::borrow::Cow;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use pawl_core::Artifact;
@@ -19,6 +20,8 @@ pub struct Io<'a> {
     artifacts: Mutex<Vec<Artifact>>,
     /// The end of what has been shown, where a secret may have begun.
     shown: Mutex<String>,
+    /// When the run's `time` is spent.
+    deadline: Option<Instant>,
 }
 
 impl pawl_code::Watch for Io<'_> {
@@ -29,12 +32,21 @@ impl pawl_code::Watch for Io<'_> {
     fn progress(&self, line: &str) {
         self.show(line);
     }
+
+    fn time_left(&self) -> Duration {
+        self.deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()))
+    }
 }
 
 impl<'a> Io<'a> {
     /// A view of `host` that lets none of `secrets` through.
     pub fn new(host: &'a dyn Host, secrets: &'a Secrets) -> Self {
-        Self { host, secrets, artifacts: Mutex::default(), shown: Mutex::default() }
+        Self { host, secrets, artifacts: Mutex::default(), shown: Mutex::default(), deadline: None }
+    }
+
+    /// The same, for work that may take only so long from now.
+    pub(crate) fn within(self, time: Option<Duration>) -> Self {
+        Self { deadline: time.and_then(|time| Instant::now().checked_add(time)), ..self }
     }
 
     /// Set when the attempt is to stop.

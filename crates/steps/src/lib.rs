@@ -33,6 +33,7 @@ pub use checks::{
     Confinement, Difference, Ended, Inspection, Request, Side, Trial, WorkingFolder, is_projects,
 };
 pub use context::Context;
+pub use demands::roles_of;
 pub use diff::{Diff, FileDiff, Line};
 pub use error::Error;
 pub use fork::{AskAgain, Origin};

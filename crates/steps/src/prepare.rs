@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use pawl_code::{Repo, Start};
+use pawl_code::{Project, Repo, Start};
 use pawl_evidence::Scope;
 use pawl_graph::{Budget, Kind, Workflow};
 use pawl_models::{Needs, Roles, Script};
@@ -75,6 +75,7 @@ impl Steps {
 
         let repo = repository(&demands, &options)?;
         if let Some(repo) = &repo {
+            refuse_nearer_settings(repo, &options.cwd)?;
             setup.repository = Some(repo.root().into());
             setup.branch = repo.branch()?;
             (setup.project, notes) = checks::project(repo, workflow)?;
@@ -165,6 +166,19 @@ fn repository(demands: &Demands, options: &Options) -> Result<Option<Repo>, Erro
         Err(pawl_code::Error::NoRepository(_) | pawl_code::Error::NoCommit) if is_optional => Ok(None),
         found => Ok(Some(found?)),
     }
+}
+
+/// Someone who stands beside a project file relies on it, as on its `protect`, but only the one at the top is read.
+fn refuse_nearer_settings(repo: &Repo, cwd: &Path) -> Result<(), Error> {
+    let (cwd, top) = (cwd.canonicalize().unwrap_or_default(), repo.root());
+    let below = cwd.ancestors().take_while(|folder| *folder != top && folder.starts_with(top));
+    let Some(nearer) = below.map(|folder| folder.join(Project::FILE)).find(|file| file.is_file()) else {
+        return Ok(());
+    };
+    let cause =
+        format!("{} would not be read: only the one at the top of the repository is", nearer.display());
+    let hint = format!("Move its settings there, under `parts`, or run pawl from {}", top.display());
+    Err(Error::configuration(cause).with_hint(hint))
 }
 
 /// The folder whose `.pawl` counts: the top of the repository, or else `cwd` itself.

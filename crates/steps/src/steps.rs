@@ -118,7 +118,8 @@ impl Steps {
             self.forget_old_secrets(&setup.roles);
         }
         let (secrets, setup) = (self.secrets(setup), &*self.adapt(setup));
-        let cx = Context { attempt, setup, io: Io::new(host, &secrets), steps: self };
+        let io = Io::new(host, &secrets).within(attempt.allowance.time);
+        let cx = Context { attempt, setup, io, steps: self };
         let mut report = catch_unwind(AssertUnwindSafe(|| self.with_code(&cx))).unwrap_or_else(|panic| {
             let words =
                 panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());

@@ -1,6 +1,7 @@
 //! One commit's files, ready to run in: cleaned, with shares and caches in place.
 
 use std::path::Path;
+use std::time::Duration;
 
 use pawl_evidence::Rev;
 use pawl_sandbox::{Cancel, Jail};
@@ -23,6 +24,11 @@ pub trait Watch {
 
     /// Told of each command of it as it starts.
     fn progress(&self, _line: &str) {}
+
+    /// How much longer it can wait.
+    fn time_left(&self) -> Duration {
+        Duration::MAX
+    }
 }
 
 impl Watch for Cancel {

@@ -83,7 +83,10 @@ impl Workspace {
     pub fn send(&self, delivery: &Delivery) -> Result<(), Error> {
         let tip = &delivery.tip.commit;
         self.mirror.give_large_files(&self.repo, &delivery.tip)?;
-        fetch(self.repo.git().set("core.fsyncMethod=batch"), &self.mirror.git_dir).args([tip.as_str()]).run()
+        // A shallow clone may have lost the run's base since. Without the option, git takes the commits, leaves
+        // their history broken, and exits with 0.
+        let git = fetch(self.repo.git().set("core.fsyncMethod=batch"), &self.mirror.git_dir);
+        git.args(["--update-shallow", tip.as_str()]).run()
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Only what the chosen commit can reach is copied, so no stash or other branch is in an agent's sight.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -72,7 +73,9 @@ impl Workspace {
         if start.dirty && !at_head {
             return Err(Error::DirtyElsewhere(chosen.unwrap_or_default().into()));
         } else if start.dirty && !uncommitted.is_empty() {
-            head = self.import_uncommitted(&head)?;
+            // A file that git is told to overlook, as one with a local password is, stays out.
+            let listed = HashSet::<&Path>::from_iter(uncommitted.iter().map(Path::new));
+            head = self.import_uncommitted(&head, |path| path.ancestors().any(|it| listed.contains(it)))?;
         } else if !uncommitted.is_empty() {
             let mut named = uncommitted[..uncommitted.len().min(NAMED_FILES)].join(", ");
             if uncommitted.len() > NAMED_FILES {
@@ -97,6 +100,13 @@ impl Workspace {
     /// The working folder as it is now. Every file is looked at, so a change that `git status` omits is in it.
     pub fn import_folder(&self) -> Result<Rev, Error> {
         let head = self.repo.resolve("HEAD")?;
+        self.mirror.import(&self.repo, &head)?;
+        self.survey(true)?;
+        self.import_uncommitted(&head, |_| true)
+    }
+
+    /// Commits the wanted files on top of `head`, with the user's filters but pawl's index and objects.
+    fn import_uncommitted(&self, head: &Rev, is_wanted: impl Fn(&Path) -> bool) -> Result<Rev, Error> {
         let changes = ["diff-index", "-z", "--ignore-submodules=untracked", head.commit.as_str()];
         let changes = self.repo.git().args(changes).bytes()?;
         let changes: Vec<_> = records(&changes).map(text).collect();
@@ -104,13 +114,6 @@ impl Workspace {
         if let Some([_, path]) = changes.chunks(2).find(|change| is_submodule(&change[0])) {
             return Err(Error::UncommittedSubmodule(path.clone()));
         }
-        self.mirror.import(&self.repo, &head)?;
-        self.survey(true)?;
-        self.import_uncommitted(&head)
-    }
-
-    /// Commits the working folder on top of `head`, with the user's filters but pawl's index and objects.
-    fn import_uncommitted(&self, head: &Rev) -> Result<Rev, Error> {
         let scratch = disk::scratch()?;
         let (index, last_index) = (scratch.path().join("index"), self.folder.join("index"));
         let excluded = self.survey(false)?.shares.iter().map(|share| share.pattern()).collect::<Vec<_>>();
@@ -130,11 +133,13 @@ impl Workspace {
         let deleted = ["diff-index", "-z", "--name-only", "--diff-filter=D", head.commit.as_str()];
         let deleted = self.repo.git().args(deleted).bytes()?;
         git().args(["update-index", "-z", "--force-remove", "--stdin"]).input(deleted).run()?;
-        let is_file = |path: &&[u8]| {
-            let path = self.repo.root().join(OsStr::from_bytes(path));
-            fs::symlink_metadata(path).is_ok_and(|found| !found.is_dir())
+        let is_taken = |path: &&[u8]| {
+            let path = Path::new(OsStr::from_bytes(path));
+            is_wanted(path)
+                && !self.is_own(path)
+                && fs::symlink_metadata(self.repo.root().join(path)).is_ok_and(|found| !found.is_dir())
         };
-        let files = terminated(records(&present).filter(is_file));
+        let files = terminated(records(&present).filter(is_taken));
         git().args(["update-index", "-z", "--add", "--replace", "--stdin"]).input(files).run()?;
         let tree = git().args(["write-tree"]).oid()?;
         disk::recall(&index, &last_index);
@@ -165,7 +170,9 @@ impl Mirror {
                 fetch(git, repo.root()).args([format!("--depth={depth}"), refspec]).run()
             };
             // A partial clone lacks the files of older commits.
-            fetch(DEPTH).or_else(|_| fetch(1))?;
+            fetch(DEPTH).or_else(|_| fetch(1)).map_err(|error| {
+                if repo.lacks_files_of(commit) { Error::PartialClone(commit.short().into()) } else { error }
+            })?;
         }
         self.take_large_files(repo, rev)?;
         for (path, commit) in self.listing(&rev.tree)?.submodules() {

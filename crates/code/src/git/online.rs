@@ -11,6 +11,7 @@ use crate::Error;
 
 /// How long a push or a fetch may take.
 pub const REMOTE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+const SHOWN_BYTES: usize = 2_000;
 
 impl Repo {
     /// Runs one of the user's programs with their logins, but with a deadline and no terminal to ask at.
@@ -45,7 +46,10 @@ impl Repo {
             Exit::Code(0) => Ok(finished.stdout),
             Exit::Cancelled => Err(Error::Cancelled),
             Exit::TimedOut => Err(failure("it ran out of time")),
-            Exit::Code(_) | Exit::Signal(_) => Err(failure(&finished.stderr)),
+            Exit::Code(_) | Exit::Signal(_) => {
+                // A hook's reason for refusing a push is often on its standard output.
+                Err(failure(&format!("{}{}", crate::cut(&finished.stdout, SHOWN_BYTES), finished.stderr)))
+            }
         }
     }
 }

@@ -127,6 +127,13 @@ impl Repo {
         Ok(self.git().args(["merge-base", "--is-ancestor", commit.as_str(), name]).answer()?.is_some())
     }
 
+    /// Whether some of a commit's files have not been downloaded. Asking downloads none.
+    pub(super) fn lacks_files_of(&self, commit: &Oid) -> bool {
+        let listed =
+            self.git().args(["rev-list", "--objects", "--missing=print", "--no-walk", commit.as_str()]);
+        listed.line().is_ok_and(|listed| listed.lines().any(|line| line.starts_with('?')))
+    }
+
     pub(super) fn status(&self) -> Result<Status, Error> {
         let options = ["--no-renames", "--untracked-files=normal", "--ignored", "--ignore-submodules=dirty"];
         let output = self.git().args(["status", "--porcelain", "-z"]).args(options).bytes()?;

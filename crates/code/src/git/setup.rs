@@ -255,7 +255,7 @@ fn run(jail: &Jail, part: &Part<'_>, command: &Command, watch: &dyn Watch) -> Re
     });
     let process = Process {
         env,
-        timeout: command.timeout(),
+        timeout: command.timeout().min(watch.time_left()),
         folder: part.root.into(),
         merge_stderr: true,
         cap: LOG_BYTES,
@@ -266,6 +266,7 @@ fn run(jail: &Jail, part: &Part<'_>, command: &Command, watch: &dyn Watch) -> Re
     let ending = match finished.exit {
         Exit::Code(0) => return Ok(()),
         Exit::Cancelled => return Err(Error::Cancelled),
+        Exit::TimedOut if watch.time_left().is_zero() => return Err(Error::OutOfTime),
         Exit::TimedOut => "\nIt ran out of time.",
         Exit::Code(_) | Exit::Signal(_) => "",
     };

@@ -49,6 +49,13 @@ impl Share {
         self.source().join("pyvenv.cfg").is_file()
     }
 
+    /// The working folder that it really lies in, as when worktrees link to one environment.
+    fn linked_tree(&self) -> Option<PathBuf> {
+        let real = self.source().canonicalize().ok().filter(|real| real.ends_with(&self.path))?;
+        let top = real.ancestors().nth(Path::new(&self.path).iter().count())?;
+        top.join(".git").exists().then(|| top.into())
+    }
+
     fn is_node_modules(&self) -> bool {
         split(&self.path).1 == "node_modules"
     }
@@ -109,6 +116,9 @@ pub(super) fn find(root: &Path, status: &Status, wanted: Option<&[String]>) -> V
     };
     shares.sort_by(|a, b| Path::new(&a.path).cmp(Path::new(&b.path)));
     shares.dedup_by(|inner, outer| Path::new(&inner.path).starts_with(&outer.path));
+    for share in shares.iter_mut().filter(|share| share.is_virtual_environment()) {
+        share.seen_at = share.linked_tree().unwrap_or_else(|| root.into());
+    }
     shares
 }
 
@@ -164,8 +174,10 @@ impl Placing<'_> {
             } else {
                 python::StandIns::new()
             };
-            let copy =
-                Rebuild { share, is_venv, depth: self.depth, door, target, cwd: jail.cwd(), stand_ins };
+            let real = (is_venv && source.is_symlink()).then(|| source.canonicalize().ok()).flatten();
+            let elsewhere = real.filter(|real| !real.starts_with(&share.seen_at));
+            let (depth, cwd) = (self.depth, jail.cwd());
+            let copy = Rebuild { share, is_venv, depth, door, target, cwd, stand_ins, elsewhere };
             copy.entry(Path::new(""), &fs::metadata(&source).at(&source)?.file_type())?;
             placed.push(share);
         }
@@ -193,6 +205,8 @@ struct Rebuild<'a> {
     /// The top of the tree, as a process will see it.
     cwd: &'a Path,
     stand_ins: python::StandIns,
+    /// The path by which its scripts know an environment that is only a link to one outside the tree.
+    elsewhere: Option<PathBuf>,
 }
 
 impl Rebuild<'_> {
@@ -250,12 +264,16 @@ impl Rebuild<'_> {
 
     /// A text file, with the original tree's path changed to the checkout's.
     fn relocated(&self, bytes: Vec<u8>) -> Vec<u8> {
-        match (str::from_utf8(&bytes), self.share.seen_at.to_str(), self.cwd.to_str()) {
-            (Ok(text), Some(from), Some(to)) if from != to && !text.contains('\0') => {
-                relocate(text, from, to).into()
+        let (own, seen_at) = (self.cwd.join(&self.share.path), self.share.seen_at.as_path());
+        let elsewhere = self.elsewhere.as_deref().map(|real| (real, own.as_path()));
+        [(seen_at, self.cwd)].into_iter().chain(elsewhere).fold(bytes, |bytes, (from, to)| {
+            match (str::from_utf8(&bytes), from.to_str(), to.to_str()) {
+                (Ok(text), Some(from), Some(to)) if from != to && !text.contains('\0') => {
+                    relocate(text, from, to).into()
+                }
+                _ => bytes,
             }
-            _ => bytes,
-        }
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 //! Git is never let into a nested repository, whose configuration could run anything. So a submodule
 //! is a work tree of its own, with no `.git`, and new files are listed before they are added.
 
+use std::collections::{BTreeSet, HashSet};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::PathBuf;
 use std::{fs, io, thread};
@@ -44,7 +45,10 @@ const LFS: &[&str] = &[
     "lfs.transfer.maxretries=1",
 ];
 
+const TRACKED_BUT_IGNORED: [&str; 5] = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"];
 const SHA256_DIGITS: usize = 64;
+/// The largest file whose line endings are looked at.
+const COMPARED_BYTES: u64 = 64 << 20;
 
 pub(super) struct WorkTree<'a> {
     pub(super) mirror: &'a Mirror,
@@ -201,22 +205,64 @@ impl WorkTree<'_> {
         self.git().args(["update-index", "-q", "--ignore-submodules", "--refresh"]).run()
     }
 
+    /// Has the next snapshot take the ignored files that a person added with `git add --force`.
+    pub(super) fn follow_forced_adds(&self) -> Result<(), Error> {
+        let theirs = self.git().env("GIT_INDEX_FILE", self.folder.join(".git/index"));
+        let forced = theirs.args(TRACKED_BUT_IGNORED).bytes()?;
+        let is_there = |path: &&[u8]| self.folder.join(text(path)).is_file();
+        let forced = terminated(records(&forced).filter(is_there));
+        let add = ["add", "--intent-to-add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul"];
+        let git = self.git().env("GIT_LITERAL_PATHSPECS", "1");
+        if forced.is_empty() { Ok(()) } else { git.args(add).input(forced).run() }
+    }
+
+    /// The files that are not in the index, but for those that are no one's work.
+    fn others(&self, excluded: &[String]) -> Git {
+        self.git().args(["ls-files", "-z", "--others"]).args(left_out(excluded).flat_map(|it| ["-x", it]))
+    }
+
+    /// Where those of the `deleted` files went that were tracked although an ignore rule matches them.
+    fn moved(&self, deleted: &[Vec<u8>], excluded: &[String]) -> Result<Vec<u8>, Error> {
+        fn name(path: &[u8]) -> &[u8] {
+            path.rsplit(|byte| *byte == b'/').next().unwrap_or_default()
+        }
+        let ignored = self.git().args(TRACKED_BUT_IGNORED).bytes()?;
+        let ignored = HashSet::<_>::from_iter(records(&ignored));
+        let names = deleted.iter().filter(|path| ignored.contains(&path[..])).map(|path| name(path));
+        let names = HashSet::<_>::from_iter(names);
+        let others = if names.is_empty() { Vec::new() } else { self.others(excluded).bytes()? };
+        Ok(terminated(records(&others).filter(|path| names.contains(name(path)))))
+    }
+
+    /// Whether a file only seems changed, since it was committed with line endings that its attributes now convert.
+    fn is_as_committed(&self, path: &[u8], [was, now]: &[Option<Entry>; 2]) -> bool {
+        let (path, mode) = (text(path), |entry: &Option<Entry>| entry.as_ref().map(|entry| entry.mode));
+        let file = self.folder.join(&path);
+        let is_small = fs::symlink_metadata(&file).is_ok_and(|it| it.is_file() && it.len() <= COMPARED_BYTES);
+        let bytes = (is_small && mode(was) == mode(now)).then(|| fs::read(file).ok()).flatten();
+        bytes.filter(|bytes| bytes.contains(&b'\r')).is_some_and(|bytes| {
+            self.mirror.file(&path, was.as_ref()).ok().flatten().is_some_and(|file| file.bytes == bytes)
+        })
+    }
+
     fn edits(&self, excluded: &[String]) -> Result<Edits, Error> {
-        let new = self.git().args(["ls-files", "-z", "--others", "--exclude-standard"]);
-        let new = new.args(left_out(excluded).flat_map(|pattern| ["-x", pattern]));
+        let new = self.others(excluded).args(["--exclude-standard"]);
         let changed = self.git().args(["diff-files", "-z", "--raw", "--ignore-submodules=all"]);
         let (new, changed) = both(|| new.bytes(), || changed.bytes());
         let (new, changed) = (new?, changed?);
 
         let mut edits = Edits::default();
-        let new = records(&new).map(|path| (path, !path.ends_with(b"/")));
         let mut present: Vec<(&[u8], bool)> = Vec::new();
-        for (path, [_, now]) in raw_diff(&changed) {
-            match now {
+        for (path, entries) in raw_diff(&changed) {
+            match &entries[1] {
+                Some(_) if self.is_as_committed(path, &entries) => {}
                 Some(entry) => present.push((path, entry.mode != Mode::Submodule)),
                 None => edits.deleted.push(path.into()),
             }
         }
+        let moved = if edits.deleted.is_empty() { Vec::new() } else { self.moved(&edits.deleted, excluded)? };
+        let new = BTreeSet::from_iter(records(&new).chain(records(&moved)));
+        let new = new.into_iter().map(|path| (path, !path.ends_with(b"/")));
         for (path, is_file) in present.into_iter().chain(new) {
             let name = text(path);
             let is_special = || {

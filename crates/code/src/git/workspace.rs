@@ -30,6 +30,8 @@ pub struct Workspace {
     /// Holds checkouts and the results of `setup`. All of it can be made again.
     pub(super) folder: PathBuf,
     hide: Vec<PathBuf>,
+    /// pawl's folders, from the top of the repository, where they lie inside it.
+    own: Vec<PathBuf>,
     survey: Mutex<Option<Arc<Survey>>>,
 }
 
@@ -53,9 +55,19 @@ impl Workspace {
         let mirror = Mirror::open(&repo, &state.join("mirrors"))?;
         let folder = cache.join("checkouts").join(repo.id());
         let folder = fs::create_dir_all(&folder).and_then(|()| folder.canonicalize()).at(&folder)?;
+        let inside = |own: &Path| Some(own.canonicalize().ok()?.strip_prefix(repo.root()).ok()?.to_owned());
+        let own = Vec::from_iter([state, cache].into_iter().filter_map(inside));
+        if own.iter().any(|own| own.as_os_str().is_empty()) {
+            return Err(Error::HomeIsRepository(repo.root().into()));
+        }
         hide.extend([state, cache, repo.root(), &repo.git_dir].map(PathBuf::from));
         let hide = hide.iter().filter_map(|path| path.canonicalize().ok()).collect();
-        Ok(Self { repo, mirror, backend, project, folder, hide, survey: Mutex::default() })
+        Ok(Self { repo, mirror, backend, project, folder, hide, own, survey: Mutex::default() })
+    }
+
+    /// Whether a path in the user's folder is pawl's own, as its key is. That is neither work nor a share.
+    pub(super) fn is_own(&self, path: impl AsRef<Path>) -> bool {
+        self.own.iter().any(|own| path.as_ref().starts_with(own))
     }
 
     /// Writes a commit's files into `folder`, in place of all that it holds, for a person to edit.
@@ -73,6 +85,7 @@ impl Workspace {
             let known = tree.folder.join(EXPORTED_INDEX);
             disk::recall(&known, &tree.index);
             tree.assume(&rev.tree)?;
+            tree.follow_forced_adds()?;
             tree.snapshot(&mut rev.clone(), &[], message)
         })
     }
@@ -111,8 +124,11 @@ impl Workspace {
         if let Some(survey) = last.as_ref().filter(|_| !afresh) {
             return Ok(Arc::clone(survey));
         }
-        let status = self.repo.status()?;
-        let shares = shares::find(self.repo.root(), &status, self.project.share.as_deref());
+        let mut status = self.repo.status()?;
+        status.untracked.retain(|path| !self.is_own(path));
+        let mut shares = shares::find(self.repo.root(), &status, self.project.share.as_deref());
+        let holds_own = |path: &str| self.own.iter().any(|own| own.starts_with(path));
+        shares.retain(|share| !self.is_own(&share.path) && !holds_own(&share.path));
         Ok(Arc::clone(last.insert(Arc::new(Survey { status, shares }))))
     }
 

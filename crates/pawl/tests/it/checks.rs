@@ -381,6 +381,15 @@ fn mutate_stops_once_its_time_is_spent() {
         .says("ran out of time after");
 }
 
+#[test]
+fn the_budget_of_time_also_ends_a_setup() {
+    let world = project(&[]);
+    configure(&world, json!({"setup": "sleep 600", "test": "sh junit.sh"}), json!({}));
+    let workflow =
+        "{name: look, budget: {time: 1s}, start: look, nodes: {look: {run: ls, next: end.accepted}}}";
+    start(&world, workflow, &[]).exits(3).says("the budget of time");
+}
+
 /// A Python project whose second test passes only after the first, which counts the runs of the whole suite.
 fn in_order() -> World {
     let world = python();

@@ -35,6 +35,8 @@ const CLAUSES: &[&str] = &[
     " so that ",
 ];
 const BRANCH_WORDS: usize = 5;
+/// A ref is a file, and some scripts have no spaces to end a word.
+const BRANCH_BYTES: usize = 90;
 const FILLERS: &[&str] = &[
     "a", "an", "and", "as", "but", "for", "in", "is", "it", "of", "on", "or", "so", "that", "the", "to",
     "with",
@@ -100,6 +102,9 @@ pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
             repo.fast_forward(own_branch, &intent.delivery)?
         };
         match (forward, own_branch.unwrap_or_default()) {
+            (Forward::Done, own) if commit == intent.delivery.start => {
+                return Ok(done("applied", own, None, format!("nothing changed, so {own} stays as it is")));
+            }
             (Forward::Done, own) => {
                 return Ok(done("applied", own, None, format!("{own} is now at {}", commit.short())));
             }
@@ -221,7 +226,9 @@ fn slug(message: &str) -> Option<String> {
     let line = subject(message).to_lowercase().replace('\'', "");
     let words = line.split(|c: char| !c.is_alphanumeric());
     let words = words.filter(|word| word.chars().any(char::is_alphabetic) && !FILLERS.contains(word));
-    Some(words.take(BRANCH_WORDS).collect::<Vec<_>>().join("-")).filter(|slug| !slug.is_empty())
+    let slug = words.take(BRANCH_WORDS).collect::<Vec<_>>().join("-");
+    let slug = slug[..slug.floor_char_boundary(BRANCH_BYTES)].trim_end_matches('-');
+    Some(slug.to_owned()).filter(|slug| !slug.is_empty())
 }
 
 /// The text of a pull request: what was asked, and the evidence for this tree.
@@ -258,6 +265,7 @@ mod tests {
             "fractional-prints-two-minus-signs"
         );
         assert_eq!(slug("Don't crash on the empty list\n\nmore").unwrap(), "dont-crash-empty-list");
+        assert_eq!(slug(&"語".repeat(88)).unwrap(), "語".repeat(30));
         assert_eq!(slug("--> 42 .. ~"), None);
     }
 

@@ -85,7 +85,8 @@ pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
             return Err(Error::configuration(format!("`min` is {other}, but must be a share from 0 to 1")));
         }
     };
-    let (bench, scope, began) = (Bench::of(cx)?, cx.scope()?, Instant::now());
+    let (bench, scope) = (Bench::of(cx)?, cx.scope()?);
+    let (began, limit) = (Instant::now(), cx.timeout(Duration::MAX));
     let delta = bench.delta(&scope.base, &scope.head)?;
     let (mut evidence, mut objections, mut judges) = (Vec::new(), Vec::new(), Vec::new());
     for part in bench.project().parts().filter(|part| delta.reaches(*part)) {
@@ -107,11 +108,9 @@ pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
     }
     for (index, fault) in faults.iter().enumerate() {
         // A run that was cut short would count as a catch, so the limit is looked at only between them.
-        if began.elapsed() >= cx.timeout(Duration::MAX) {
+        if began.elapsed() >= limit {
             let cause = format!("it ran out of time after {index} of {} planted faults", faults.len());
-            return Err(
-                Error::new(FaultKind::Timeout, cause).with_hint("Raise the node's `timeout`".to_owned())
-            );
+            return Err(Error::timed_out(cause));
         }
         match fate(
             &bench,

@@ -73,7 +73,10 @@ impl<'a> Launch<'a> {
             Exit::TimedOut => {
                 let (limit, log) = (pawl_graph::duration::format(self.timeout), plain(&finished.stdout));
                 let cause = format!("`{}` did not end within {limit}{}", self.command, tail(&log));
-                let hint = format!("If it needs longer, raise the command's `timeout` in {}", Project::FILE);
+                let hint = format!(
+                    "If it needs longer, raise the command's `timeout` in {}, and `pawl fork` the run",
+                    Project::FILE
+                );
                 Err(Error::new(FaultKind::Timeout, cause).with_hint(hint))
             }
         }

@@ -20,6 +20,9 @@ const ANSWER: &str =
 const GIVING_UP: &str = "If you cannot do the job honestly within these limits, decide `not-met`, with the output \
     {\"reason\": \"...\"}, and a person will take it up. That is far better than work that only looks done.";
 
+const WORKING: &str = "Work in the current folder, and leave no scratch files in it. Do not commit: pawl does, and \
+    it drops a new file that .gitignore matches.";
+
 const EDITS: &str =
     "You have no tools. Give each change to a file in `edits`, and pawl makes them in that order.";
 
@@ -31,11 +34,9 @@ pub(super) const UNFINISHED: &str = "\n## Unfinished work\n\nThe files hold the 
 pub(super) fn system(cx: &Context, model: &Model) -> String {
     let mut paragraphs = vec![FRAME.to_owned()];
     match (&model.writes, model.agent) {
-        (Some(writes), true) => paragraphs.extend([
-            limits(cx, writes),
-            commands(&cx.setup.project),
-            "Work in the current folder, and leave no scratch files in it. Do not commit: pawl does.".into(),
-        ]),
+        (Some(writes), true) => {
+            paragraphs.extend([limits(cx, writes), commands(&cx.setup.project), WORKING.into()])
+        }
         (Some(writes), false) => paragraphs.extend([limits(cx, writes), EDITS.into()]),
         (None, true) => paragraphs.push("Nothing that you change in the current folder is kept.".into()),
         (None, false) => {}

@@ -31,7 +31,7 @@ fn a_refusal_keeps_nothing_and_the_next_attempt_starts_from_the_rest_of_the_draf
     The project's checks:
     - test: `export PATH="$PWD"/.venv/bin:"$PWD"/node_modules/.bin:"$PATH" PYTHONPATH=. && pytest`
 
-    Work in the current folder, and leave no scratch files in it. Do not commit: pawl does.
+    Work in the current folder, and leave no scratch files in it. Do not commit: pawl does, and it drops a new file that .gitignore matches.
 
     Your answer is one JSON object that fits the given schema: a `decision`, and its `output`.
 

@@ -26,3 +26,38 @@ fn a_change_that_would_fill_the_memory_is_refused() {
         "{error}"
     );
 }
+
+#[test]
+fn a_tracked_file_that_is_ignored_stays_tracked_when_it_moves() {
+    let user = User::with(&[("doc/spec.pdf", "spec")]);
+    user.write(&[(".gitignore", "*.pdf\n")]);
+    user.commit();
+    let (workspace, base) = user.workspace();
+    let mut checkout = workspace.take(&base, Purpose::Agent);
+    checkout.sh("mv doc docs; touch docs/draft.pdf");
+    let head = checkout.snapshot("Move").unwrap();
+    assert_eq!(workspace.mirror.changed_paths(&base, &head).unwrap(), ["doc/spec.pdf", "docs/spec.pdf"]);
+}
+
+#[test]
+fn an_ignored_file_is_taken_if_a_person_added_it_by_force() {
+    let user = User::with(&[(".gitignore", "logs/\n")]);
+    let (workspace, base) = user.workspace();
+    let folder = user.folder.path().join("edit");
+    workspace.export(&base, &folder).unwrap();
+    user.sh("cd ../edit; mkdir logs; echo kept > 'logs/*'; touch logs/stray; git add -f 'logs/\\*'");
+    let head = workspace.import(&base, &folder, "Edit").unwrap();
+    assert_eq!(workspace.mirror.changed_paths(&base, &head).unwrap(), ["logs/*"]);
+    assert_eq!(workspace.text(&head, "logs/*"), "kept\n");
+}
+
+#[test]
+fn line_endings_that_were_never_normalised_are_no_edit() {
+    let user = User::with(&[("run.bat", "one\r\n"), ("edited.bat", "one\r\n")]);
+    user.sh("echo '*.bat text eol=crlf' > .gitattributes; git add .gitattributes; git commit -qm Attributes");
+    let (workspace, base) = user.workspace();
+    let mut checkout = workspace.take(&base, Purpose::Agent);
+    checkout.sh("touch -d tomorrow run.bat; printf 'two\\r\\n' > edited.bat");
+    let head = checkout.snapshot("Edit").unwrap();
+    assert_eq!(workspace.mirror.changed_paths(&base, &head).unwrap(), ["edited.bat"]);
+}

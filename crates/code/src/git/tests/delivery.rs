@@ -71,3 +71,18 @@ fn a_fast_forward_never_costs_the_user_a_file() {
     assert_eq!([forward(), forward()], [Forward::Done, Forward::Done]);
     assert_eq!(user.sh("cat a b; git log --format=%s"), "new\nmine\nDeliver\nWork");
 }
+
+#[test]
+fn a_clone_becomes_shallow_only_where_it_has_lost_the_history() {
+    let user = User::with(&[("a", "")]);
+    user.sh("for n in $(seq 101); do git commit -q --allow-empty -m $n; done");
+    let (workspace, base) = user.workspace();
+    workspace.deliver(&workspace.edit(&base, &[("b", "")]));
+    assert_eq!(user.sh("git rev-parse --is-shallow-repository"), "false");
+
+    user.sh("git commit -q --allow-empty -m Later; mv .git ../old.git
+        git clone -q --depth 1 --no-checkout \"file://$PWD/../old.git\" ../again; mv ../again/.git .");
+    let delivery = workspace.deliver(&workspace.edit(&base, &[("c", "")]));
+    assert!(workspace.repo.create_branch("pawl/x", &delivery.tip.commit).unwrap());
+    user.sh("git fsck; git log pawl/x");
+}

@@ -35,6 +35,23 @@ fn python_imports_the_checkout_however_the_project_was_installed() {
 }
 
 #[test]
+fn an_environment_may_be_a_link_to_another_worktrees_or_to_any_folder() {
+    for relink in [
+        r#"old=$PWD; cd ..; mv "$old" main; mkdir "$old"; cp -r main/.git main/src main/pyproject.toml "$old"
+        sed -i "s#$old#$PWD/main#" main/.venv/bin/show main/.venv/lib/*/*/calc.pth; ln -s ../main/.venv "$old""#,
+        r#"mv .venv ../env; sed -i "s#$PWD/.venv#${PWD%/*}/env#" ../env/bin/show; ln -s ../env .venv"#,
+    ] {
+        let user = need!(python_project(r#"echo "$PWD/src" > "$site/calc.pth""#));
+        user.sh(relink);
+        for backend in backends() {
+            let (workspace, base) = user.open(backend, json!({}));
+            let rev = workspace.edit(&base, &[("src/calc/__init__.py", "VALUE = 'new'\n")]);
+            assert_eq!(workspace.take(&rev, Purpose::Check).sh(".venv/bin/show"), "new", "{relink}");
+        }
+    }
+}
+
+#[test]
 fn an_installed_copy_whose_source_is_unknown_cannot_be_imported() {
     let user = need!(python_project(
         r#"git mv src code; git commit -qm Move; cp -r code/calc "$site"; mkdir "$site/calc-1.dist-info"

@@ -134,3 +134,35 @@ fn a_whole_folder_is_taken_with_changes_that_status_omits_and_never_with_a_chang
     user.write(&[("inner/a.txt", "b")]);
     assert!(workspace.import_folder().unwrap_err().to_string().contains("submodule `inner`"));
 }
+
+#[test]
+fn dirty_takes_no_more_than_status_lists_and_nothing_of_pawls_own() {
+    let user = User::with(&[("a", ""), ("settings", "")]);
+    user.write(&[("a", "work"), ("settings", "a password"), ("local/note", ""), ("local/pawl/key", "")]);
+    user.sh("git update-index --skip-worktree settings");
+    let open = |home: &Path| {
+        let repo = Repo::discover(&user.root()).unwrap();
+        Workspace::open(repo, home, home, Backend::Off, Default::default(), Vec::new())
+    };
+    let workspace = open(&user.root().join("local/pawl")).unwrap();
+    let head = workspace.repo.resolve("HEAD").unwrap();
+    let base = workspace.start(Start { dirty: true, ..Start::default() }).unwrap().0.base;
+    assert_eq!(workspace.mirror.changed_paths(&head, &base).unwrap(), ["a", "local/note"]);
+    assert!(workspace.mirror.read(&workspace.import_folder().unwrap(), "local/pawl/key").unwrap().is_none());
+    assert!(matches!(open(&user.root()), Err(Error::HomeIsRepository(_))));
+}
+
+#[test]
+fn a_partial_clone_is_told_how_to_get_the_files_that_it_lacks() {
+    let user = User::with(&[("a", "a"), ("deep/b", "b")]);
+    user.sh("git config uploadpack.allowFilter true; git clone -q --filter=blob:none --sparse \"file://$PWD\" ../partial");
+    let (repo, home) =
+        (Repo::discover(&user.folder.path().join("partial")).unwrap(), user.folder.path().join("home"));
+    let workspace =
+        Workspace::open(repo, &home, &home, Backend::Off, Default::default(), Vec::new()).unwrap();
+    // An old git fetches them by itself.
+    if let Err(error) = workspace.start(Start::default()) {
+        user.sh(&format!("cd ../partial; {}", error.hint().unwrap().split('`').nth(1).unwrap()));
+    }
+    assert_eq!(workspace.text(&workspace.start(Start::default()).unwrap().0.base, "deep/b"), "b");
+}
