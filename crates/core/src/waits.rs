@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pawl_evidence::{Approval, Digest, Oid, Record, Review};
-use pawl_graph::{End, Kind, Node, NodeId, Route, Schema, Workflow};
+use pawl_graph::{End, Kind, Node, NodeId, Route, Schema, Type, Workflow};
 use serde_json::{Map, Value, json};
 
 use crate::apply::misfit;
@@ -347,6 +347,9 @@ impl Run {
 /// A gate's fields, with null for each that was left out.
 fn complete(mut given: Map<String, Value>, fields: &Schema) -> Result<Map<String, Value>, String> {
     for name in fields.json()["properties"].as_object().into_iter().flat_map(Map::keys) {
+        if !given.contains_key(name) && !Type::of_schema(&fields.json()["properties"][name]).admits_null() {
+            return Err(format!("the field `{name}` is missing"));
+        }
         given.entry(name).or_insert(Value::Null);
     }
     fields.validate(&given.clone().into()).map(|()| given)

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::{Condvar, Mutex};
@@ -21,6 +22,8 @@ use crate::{Config, Home, Result, Workflows};
 /// Wherever a method takes a `run`, that is an id, a unique prefix of one, or `last`.
 pub struct Engine {
     pub(crate) inner: Arc<Inner>,
+    /// Where its user is, which decides what they mean by `last`.
+    pub(crate) folder: Option<PathBuf>,
 }
 
 /// What the engine shares with its threads.
@@ -84,7 +87,13 @@ impl Engine {
             progress,
             untold,
         };
-        Ok(Self { inner: Arc::new(inner) })
+        Ok(Self { inner: Arc::new(inner), folder: None })
+    }
+
+    /// The same engine, for a user in `folder`. If that lies in a repository, `last` is one of its runs.
+    pub fn seen_from(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.folder = Some(folder.into());
+        self
     }
 
     /// Its folders.

@@ -57,15 +57,6 @@ impl Engine {
         self.inner.store.read(|tx| self.id(tx, run))
     }
 
-    /// What a person in `folder` means by `last`: this home's newest run, but not another repository's if it can
-    /// be helped.
-    pub fn last(&self, folder: &std::path::Path) -> Result<String> {
-        let here = Self::repository_at(folder);
-        // A run that uses no code may have been started here.
-        let is_near = |run: &RunSummary| here.is_none() || run.repository.is_none() || run.repository == here;
-        self.inner.store.read(|tx| self.newest(tx, is_near)?.map_or_else(|| self.id(tx, "last"), Ok))
-    }
-
     pub(crate) fn row(&self, tx: &Tx, run: &str) -> Result<RunRow> {
         tx.run(&self.id(tx, run)?)?.ok_or_else(|| Error::NoSuchRun(run.into()))
     }
@@ -73,7 +64,7 @@ impl Engine {
     fn id(&self, tx: &Tx, run: &str) -> Result<String> {
         let mut ids = match run {
             "" => Vec::new(),
-            "last" => Vec::from_iter(self.newest(tx, |_| true)?),
+            "last" => Vec::from_iter(self.last(tx)?),
             prefix => tx.run_ids(prefix, 5)?,
         };
         if ids.len() > 1 {
@@ -81,6 +72,27 @@ impl Engine {
             return Err(Error::usage(cause, "Give more of the id"));
         }
         ids.pop().ok_or_else(|| Error::NoSuchRun(run.into()))
+    }
+
+    /// This home's newest run. Seen from inside a repository it is one of that repository's, or else an answer
+    /// meant for one project could approve another's change.
+    fn last(&self, tx: &Tx) -> Result<Option<String>> {
+        let Some(here) = self.folder.as_deref().and_then(Self::repository_at) else {
+            return self.newest(tx, |_| true);
+        };
+        let is_here = |run: &RunSummary| match (&run.repository, &run.folder) {
+            (Some(repository), _) => *repository == here,
+            (None, folder) => {
+                folder.as_ref().is_some_and(|folder| std::path::Path::new(folder).starts_with(&here))
+            }
+        };
+        if let Some(id) = self.newest(tx, is_here)? {
+            return Ok(Some(id));
+        }
+        self.newest(tx, |_| true)?.map_or(Ok(None), |other| {
+            let cause = format!("no run was started in {here}, so `last` names none");
+            Err(Error::usage(cause, format!("Give an id. The newest run elsewhere is {other}")))
+        })
     }
 
     /// The id of this home's newest run that is wanted. One that cannot be read may be.

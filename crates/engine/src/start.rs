@@ -145,15 +145,19 @@ impl Engine {
 
         let budget = budget.lowest(self.config().budget);
         options.budget = budget.lowest(workflow.budget);
+        let cwd = options.cwd.clone();
         let prepared = self.steps().prepare(&workflow, options, &self.host(cancel, progress))?;
         self.steps().secrets(&prepared.setup).redact_value(&mut inputs);
         let setup = serde_json::to_vec(&prepared.setup)?;
         let setup = (Digest::of(&setup), setup);
+        let repository = prepared.setup.repository();
+        let folder = repository.is_none().then(|| cwd.canonicalize().ok()).flatten();
         let pins = Pins {
             workflow: bundle.0.clone(),
             setup: setup.0.clone(),
             job,
-            repository: prepared.setup.repository().map(|path| path.to_string_lossy().into()),
+            repository: repository.map(|path| path.to_string_lossy().into()),
+            folder: folder.map(|path| path.to_string_lossy().into()),
             sources,
             home: self.inner.terms.home.clone(),
             stays: prepared.stays,

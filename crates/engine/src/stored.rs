@@ -35,6 +35,8 @@ pub(crate) struct Pins {
     pub setup: Digest,
     pub job: String,
     pub repository: Option<String>,
+    /// Where it was started, if it has no repository.
+    pub folder: Option<String>,
     /// The run that it is a fork of, then that run's source, and so on.
     pub sources: Vec<String>,
     /// The home that started it, if the store is shared.
@@ -204,6 +206,7 @@ impl Loaded {
             usage: self.run.usage(),
             open_waits: self.run.waits().count(),
             repository: self.pins.repository.clone(),
+            folder: self.pins.folder.clone(),
             home: self.pins.home.clone(),
             started: self.started,
             finished: status.is_final().then_some(self.updated),

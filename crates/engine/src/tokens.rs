@@ -26,6 +26,12 @@ struct Issued {
 impl Engine {
     /// The token of `holder`, which is made on first use.
     pub fn token(&self, holder: Holder) -> Result<String> {
+        if holder.name.trim().is_empty() {
+            return Err(Error::usage(
+                "a token needs a name",
+                "Approvals will carry it, so give the holder's own",
+            ));
+        }
         self.inner.store.write(|tx| {
             match issued(tx)?.into_iter().find(|(_, issued)| issued.holder.name == holder.name) {
                 Some((_, issued)) if issued.holder == holder => Ok(issued.token),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use pawl_core::{AttemptId, Event, FaultKind, Note, Path, Time, Usage, WaitId, WaitKind};
 use pawl_evidence::{Record, Scope, passing_receipts};
-use pawl_graph::Budget;
+use pawl_graph::{Budget, Type};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -66,6 +66,9 @@ pub struct RunSummary {
     pub open_waits: usize,
     /// The repository that it works on.
     pub repository: Option<String>,
+    /// Where it was started, if it has no repository.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
     /// The home that started it, if the store is shared.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub home: Option<String>,
@@ -87,6 +90,7 @@ impl RunSummary {
             usage: Usage::default(),
             open_waits: 0,
             repository: None,
+            folder: None,
             home: None,
             started: Time::default(),
             finished: None,
@@ -163,6 +167,12 @@ pub struct WaitView {
 }
 
 impl WaitView {
+    /// The name and the type of each field that a gate asks for.
+    pub fn fields(&self) -> impl Iterator<Item = (&String, Type)> {
+        let fields = self.fields.iter().filter_map(|schema| schema["properties"].as_object()).flatten();
+        fields.map(|(name, schema)| (name, Type::of_schema(schema)))
+    }
+
     /// The evidence that speaks of the code as it now is. Of a command that ran twice the latest receipt
     /// counts, and a review that says the same twice is given once.
     pub fn current_evidence(&self) -> impl Iterator<Item = &Record> {

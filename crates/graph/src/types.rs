@@ -68,7 +68,7 @@ impl Type {
     }
 
     /// Whether null is a value of this type.
-    pub(crate) fn admits_null(&self) -> bool {
+    pub fn admits_null(&self) -> bool {
         matches!(self, Self::Any | Self::Null | Self::Nullable(_))
     }
 
@@ -224,7 +224,9 @@ impl Type {
             }
             (Self::Enum(names), Value::String(text)) => names.contains(text),
             (Self::Integer, Value::Number(number)) => {
-                number.as_f64().is_some_and(|number| number.fract() == 0.0)
+                // Beyond this, a number that is no 64-bit integer has been rounded.
+                let is_exact = |float: f64| float.fract() == 0.0 && float.abs() <= 2_f64.powi(53);
+                !number.is_f64() || number.as_f64().is_some_and(is_exact)
             }
             (Self::Any, _)
             | (Self::Boolean, Value::Bool(_))

@@ -64,6 +64,9 @@ impl Error {
                                  pass --model. `pawl demo` needs no model"
                 .into(),
             Self::NoRole(role) => format!("Pass --model {role}=BINDING, or set a `default` model"),
+            Self::NoProgram { program, .. } if program.contains('/') && !program.starts_with('/') => {
+                "Give its full path, since a run may be resumed from any folder".into()
+            }
             Self::NoProgram { .. } => "Install it, or give its full path in the binding".into(),
             Self::NoVariable { variable, .. } => format!("Export {variable}, then try again"),
             Self::Unregistered(_) => "Use the program that registers it, or choose another binding".into(),

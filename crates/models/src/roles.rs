@@ -38,7 +38,7 @@ impl Roles {
     pub fn apply(&mut self, arguments: &[impl AsRef<str>]) -> Result<(), Error> {
         let mut named = Vec::new();
         for argument in arguments.iter().map(AsRef::as_ref) {
-            match argument.split_once('=').filter(|(role, _)| !role.is_empty() && !role.contains(':')) {
+            match with_role(argument) {
                 Some((role, binding)) => named.push((argument, role, binding)),
                 None => {
                     self.bindings = [(DEFAULT.into(), argument.parse()?)].into();
@@ -51,6 +51,12 @@ impl Roles {
             self.arguments.push(argument.into());
         }
         Ok(())
+    }
+
+    /// The first role that one of these arguments names in vain, since it is not `used`.
+    pub fn unused<'a>(arguments: &'a [String], used: &[&str]) -> Option<&'a str> {
+        let mut named = arguments.iter().filter_map(|argument| Some(with_role(argument)?.0));
+        named.find(|role| *role != DEFAULT && !used.contains(role))
     }
 
     /// The arguments that still count, for a fork to apply to a later file.
@@ -135,6 +141,11 @@ impl Roles {
         secrets.dedup();
         secrets
     }
+}
+
+/// The two sides of `ROLE=BINDING`. A binding may hold a `=` of its own.
+fn with_role(argument: &str) -> Option<(&str, &str)> {
+    argument.split_once('=').filter(|(role, _)| !role.is_empty() && !role.contains(':'))
 }
 
 #[cfg(test)]

@@ -95,6 +95,6 @@ impl Builder {
         let engine = pawl_engine::Engine::open_with(self.home.map_or_else(Home::locate, Ok)?, |steps| {
             self.additions.into_iter().for_each(|Addition { name, register, .. }| register(name, steps));
         })?;
-        Ok(Engine { inner: engine.into(), folder })
+        Ok(Engine { inner: engine.seen_from(&folder).into(), folder })
     }
 }

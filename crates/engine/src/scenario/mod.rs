@@ -137,8 +137,8 @@ impl Expect {
         for (name, expected) in
             self.output.iter().filter(|(name, expected)| output.get(name) != Some(expected))
         {
-            problems
-                .push(format!("expected the output `{name}` to be {expected}, but it is {}", output[name]));
+            let found = output.get(name).map_or("there is no such output".into(), |it| format!("it is {it}"));
+            problems.push(format!("expected the output `{name}` to be {expected}, but {found}"));
         }
         problems
     }

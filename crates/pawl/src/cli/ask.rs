@@ -51,11 +51,11 @@ pub(crate) fn ask(engine: &Engine, run: &str, wait: &WaitView, out: &Out) {
 
 fn reply(wait: &WaitView, choice: &str) -> Result<Reply, InquireError> {
     let mut output = Map::new();
-    for name in wait.fields.iter().filter_map(|schema| schema["properties"].as_object()).flat_map(Map::keys) {
+    for (name, shape) in wait.fields() {
         let typed = inquire::Text::new(&Text::from(format!("{name}:")).to_string()).prompt()?;
         // A field that is left blank is left out, unless it must be text.
-        if !typed.is_empty() || shape(wait, name) == Type::String {
-            output.insert(name.clone(), field(wait, name, &typed));
+        if !typed.is_empty() || shape == Type::String {
+            output.insert(name.clone(), field(&shape, &typed));
         }
     }
     let needs_no_reason = choice == "abandon" || (wait.kind == WaitKind::Gate && wait.answers[0] == choice);
@@ -67,11 +67,6 @@ fn reply(wait: &WaitView, choice: &str) -> Result<Reply, InquireError> {
 }
 
 /// Reads a gate's field as typed: text where the gate takes that, and otherwise JSON.
-pub(crate) fn field(wait: &WaitView, name: &str, typed: &str) -> Value {
-    let shape = shape(wait, name);
+pub(crate) fn field(shape: &Type, typed: &str) -> Value {
     serde_json::from_str(typed).ok().filter(|_| !shape.is_text()).unwrap_or_else(|| typed.into())
-}
-
-fn shape(wait: &WaitView, name: &str) -> Type {
-    wait.fields.as_ref().map(|schema| Type::of_schema(&schema["properties"][name])).unwrap_or_default()
 }

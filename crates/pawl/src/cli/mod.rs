@@ -51,24 +51,25 @@ pub(crate) fn main() -> ExitCode {
     let result = result.unwrap_or_else(|_| {
         Err(Failure::internal("pawl hit a bug").hint("Please report it. Runs are kept."))
     });
+    let result = result.and_then(|exit| {
+        out.lost().map_or(Ok(exit), |error| {
+            let failure = Failure::internal(format!("cannot write to standard output: {error}"));
+            Err(failure.hint("What it holds is incomplete. All else that the command did stands"))
+        })
+    });
     let exit = result.unwrap_or_else(|failure| failure.report(&out));
     ExitCode::from(exit as u8)
 }
 
 /// The engine, on the user's home.
 fn open() -> Result<Engine, Failure> {
-    Ok(Engine::open(Home::locate()?)?)
-}
-
-/// The id of the run that the user names.
-fn run_id(engine: &Engine, named: &str) -> Result<String, Failure> {
-    Ok(if named == "last" { engine.last(&cwd()?)? } else { engine.resolve(named)? })
+    Ok(Engine::open(Home::locate()?)?.seen_from("."))
 }
 
 /// The engine, and the id of the run that the user names.
 fn open_run(named: &str) -> Result<(Engine, String), Failure> {
     let engine = open()?;
-    let id = run_id(&engine, named)?;
+    let id = engine.resolve(named)?;
     Ok((engine, id))
 }
 

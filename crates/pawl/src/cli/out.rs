@@ -1,8 +1,10 @@
 //! The only place that prints. Results go to standard output, and all else to standard error.
 //!
-//! A failed write is ignored: a closed pipe means that the reader has seen enough, and must not stop a run.
+//! A failed write must not stop a run, so it is reported when the command ends. A closed pipe is no failure:
+//! the reader has seen enough.
 
 use std::io::{self, IsTerminal, Write};
+use std::sync::OnceLock;
 
 use serde::Serialize;
 
@@ -11,11 +13,23 @@ use super::text::Text;
 pub(crate) struct Out {
     json: bool,
     quiet: bool,
+    lost: OnceLock<io::Error>,
 }
 
 impl Out {
     pub(super) fn new(json: bool, quiet: bool) -> Self {
-        Self { json, quiet }
+        Self { json, quiet, lost: OnceLock::new() }
+    }
+
+    /// Why some of the result could not be written, if that is so.
+    pub(super) fn lost(&self) -> Option<&io::Error> {
+        self.lost.get()
+    }
+
+    fn wrote(&self, result: io::Result<()>) {
+        if let Some(error) = result.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+            self.lost.get_or_init(|| error);
+        }
     }
 
     /// Whether `--json` was given.
@@ -36,15 +50,17 @@ impl Out {
     /// A line of the result, for a person. Under `--json` it prints nothing.
     pub(crate) fn line(&self, text: impl Into<Text>) {
         if !self.json {
-            let _ = writeln!(anstream::stdout(), "{}", text.into());
+            self.wrote(writeln!(anstream::stdout(), "{}", text.into()));
         }
     }
 
     /// The result as one line of JSON. Without `--json` it prints nothing.
     pub(crate) fn json(&self, value: &impl Serialize) {
         if self.json {
-            let mut stdout = self.stream();
-            let _ = serde_json::to_writer(&mut stdout, value).map(|()| writeln!(stdout));
+            self.stream(|stdout| {
+                serde_json::to_writer(&mut *stdout, value)?;
+                writeln!(stdout)
+            });
         }
     }
 
@@ -53,13 +69,14 @@ impl Out {
         if io::stdout().is_terminal() {
             self.line(content.strip_suffix('\n').unwrap_or(content));
         } else if !self.json {
-            let _ = io::stdout().write_all(content.as_bytes());
+            self.stream(|stdout| stdout.write_all(content.as_bytes()));
         }
     }
 
     /// Standard output, for a result that is too long to hold. What is written must need no escaping.
-    pub(crate) fn stream(&self) -> impl Write + use<> {
-        io::BufWriter::with_capacity(1 << 16, io::stdout().lock())
+    pub(crate) fn stream(&self, write: impl FnOnce(&mut io::BufWriter<io::StdoutLock>) -> io::Result<()>) {
+        let mut stdout = io::BufWriter::with_capacity(1 << 16, io::stdout().lock());
+        self.wrote(write(&mut stdout).and_then(|()| stdout.flush()));
     }
 
     /// Progress, which `--quiet` drops.

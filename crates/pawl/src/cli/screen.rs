@@ -114,7 +114,8 @@ fn changed_files(files: &[FileDiff]) -> impl Iterator<Item = Text> {
     let line = move |file: &FileDiff| {
         let counts = good(format!("{:<5}", format!("+{}", file.added)))
             + bad(format!(" {:<4}", format!("-{}", file.removed)));
-        Text::from(format!("  {:<width$}  ", file.path)) + counts + dim(format!("  {}", file.category))
+        let fate = file.fate().map(|fate| format!(", {fate}")).unwrap_or_default();
+        Text::from(format!("  {:<width$}  ", file.path)) + counts + dim(format!("  {}{fate}", file.category))
     };
     let more =
         (files.len() > FILES).then(|| dim(format!("  and {}", count(files.len() - FILES, "more file"))));
@@ -157,6 +158,7 @@ pub(crate) fn next_steps(engine: &Engine, view: &RunView, all: bool) -> Vec<Text
         lines.push(
             Text::from("  ") + command(format!("pawl answer {id} ANSWER --wait {}", wait.id)) + choices,
         );
+        lines.extend(wait.fields().map(|(name, shape)| dim(format!("    --field {name}=VALUE: {shape}"))));
         let explained = |answer: &String| Some(dim(format!("    {answer}: {}", meaning(wait, answer)?)));
         lines.extend(wait.answers.iter().filter_map(explained));
     }

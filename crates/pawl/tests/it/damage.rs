@@ -141,7 +141,7 @@ fn a_deleted_repository_blocks_the_run_until_it_is_back() {
     fix.world.pawl(fix.next().unwrap()).exits(3);
     fs::rename(&project, &away).unwrap();
     let mut answer = fix.world.pawl_command(&["answer", "last", "approve", "--json"]);
-    let view: Value = Ran::from(answer.current_dir(&away)).exits(3).json();
+    let view: Value = Ran::from(answer.current_dir(fix.world.path(""))).exits(3).json();
     assert_eq!(view["waits"][0]["fault"], "configuration", "{view}");
     assert!(view["waits"][0]["reason"].as_str().unwrap().contains(project.to_str().unwrap()), "{view}");
     fs::write(away.join("../other.yaml"), OTHER).unwrap();

@@ -125,3 +125,51 @@ fn last_is_the_newest_run_of_this_repository_and_a_list_names_each_project() {
     assert!(newest["title"].as_str().unwrap().ends_with('…'));
     world.pawl(&["runs"]).says("  other    ask").says("  project  ask");
 }
+
+#[test]
+fn last_is_never_a_run_that_was_started_in_another_repository() {
+    let world = World::repository(&[(".pawl/workflows/ask.yaml", ASK)]);
+    world.git(&["clone", "--quiet", ".", "../other"]);
+    let in_other =
+        |arguments: &[&str]| Ran::from(world.pawl_command(arguments).current_dir(world.path("other")));
+    let other = in_other(&["run", "ask", "Theirs", "--json"]).exits(3).json()["id"].clone();
+    world.pawl(&["cancel", "last"]).exits(2).says("no run was started in").says(other.as_str().unwrap());
+    world.pawl(&["run", "ask", "Mine"]).exits(3);
+    assert_eq!(in_other(&["show", "last", "--json"]).exits(0).json()["id"], other);
+}
+
+#[test]
+fn a_gate_names_its_fields_and_the_one_that_is_missing() {
+    let world = asking();
+    world.pawl(&["run", "ask", "Which?"]).exits(3).says("--field size=VALUE: integer");
+    world.pawl(&["answer", "last", "approve", "--field", "name=x"]).exits(2).says("`size` is missing");
+    world
+        .pawl(&["run", "ask", "Which?", "--input", "copies=12345678901234567890123"])
+        .exits(2)
+        .says("integer");
+}
+
+#[test]
+fn a_role_that_nothing_uses_is_refused() {
+    let world = World::repository(&[]);
+    world.pawl(&["run", "fix", "It", "--model", "reviwer=codex"]).exits(2).says("did you mean `reviewer`");
+}
+
+#[test]
+fn a_result_that_cannot_be_written_is_a_failure() {
+    let world = asking();
+    world.pawl(&["run", "ask", "Which?"]).exits(3);
+    for arguments in
+        [&["log", "last", "--json"][..], &["show", "last"], &["schema"], &["paths", "ask", "--list"]]
+    {
+        let full = fs::File::create("/dev/full").unwrap();
+        Ran::from(world.pawl_command(arguments).stdout(full)).exits(4).says("standard output");
+    }
+}
+
+#[test]
+fn a_project_file_below_the_top_is_not_passed_over_in_silence() {
+    let world = World::repository(&[("app/.pawl/config.yaml", "protect: [a]")]);
+    let mut run = world.pawl_command(&["run", "fix", "It"]);
+    Ran::from(run.current_dir(world.project().join("app"))).exits(2).says("would not be read");
+}

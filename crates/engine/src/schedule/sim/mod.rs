@@ -278,7 +278,7 @@ impl Sim<'_> {
         let (digest, workflow) = WORKFLOWS[self.rng.usize(..WORKFLOWS.len())].clone();
         let id = RunId::from(format!("r{}", self.runs.len()));
         let inputs = Arc::new(workflow.bind_inputs(Default::default()).unwrap_or_default().into());
-        let (job, repository, sources, read_setup) = Default::default();
+        let (job, repository, folder, sources, read_setup) = Default::default();
         let (home, stays) =
             (self.processes[p].scheduler.terms.home.clone(), self.is_shared && self.rng.u8(..4) == 0);
         let pins = Pins {
@@ -286,6 +286,7 @@ impl Sim<'_> {
             setup: digest,
             job,
             repository,
+            folder,
             sources,
             home,
             stays,

@@ -1,7 +1,7 @@
 //! `pawl answer`
 
 use pawl_core::WaitId;
-use pawl_engine::{Reply, Which};
+use pawl_engine::{Reply, WaitView, Which};
 
 use super::Ending;
 use crate::cli::follow::Follow;
@@ -43,15 +43,11 @@ impl Args {
         let (engine, id) = open_run(&self.run)?;
         let view = engine.show(&id)?;
         let (choice, node) = (self.words.pop().unwrap_or_default(), self.words.pop());
-        let asking = |name: &str| {
-            view.waits.iter().find(|wait| {
-                wait.fields.as_ref().is_some_and(|fields| fields["properties"].get(name).is_some())
-            })
-        };
         let field = |(name, typed): &(String, String)| {
+            let asked = view.waits.iter().flat_map(WaitView::fields).find(|(asked, _)| *asked == name);
             (
                 name.clone(),
-                asking(name).map_or_else(|| typed.as_str().into(), |wait| ask::field(wait, name, typed)),
+                asked.map_or_else(|| typed.as_str().into(), |(_, shape)| ask::field(&shape, typed)),
             )
         };
         let reply = Reply {

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::Ending;
 use crate::cli::row::Rows;
 use crate::cli::text::{Text, bold, caution, command, dim};
-use crate::cli::{Exit, Failure, Out, cwd, open, run_id};
+use crate::cli::{Exit, Failure, Out, cwd, open};
 
 /// Read any version of a run's outputs, prompts, diffs and logs, or of this repository's rows
 #[derive(clap::Args)]
@@ -35,7 +35,7 @@ impl Args {
         let Some(run) = self.run else {
             return rows(&engine, self.table.as_deref(), self.id.as_deref(), out);
         };
-        let id = run_id(&engine, &run)?;
+        let id = engine.resolve(&run)?;
         let versions = engine.artifacts(&id)?;
         match (self.node, self.file) {
             (None, _) => list(&id, &versions, out),

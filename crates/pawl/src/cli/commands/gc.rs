@@ -8,7 +8,7 @@ use pawl_engine::words::count;
 
 use super::Ending;
 use crate::cli::text::{caution, dim};
-use crate::cli::{Exit, Failure, Out, open, run_id};
+use crate::cli::{Exit, Failure, Out, open};
 
 /// The most runs that are listed one by one.
 const LISTED: usize = 20;
@@ -35,7 +35,6 @@ impl Args {
         let Self { job, older_than, force, dry_run } = self;
         let is_named = job.is_some();
         let engine = open()?;
-        let job = job.map(|job| run_id(&engine, &job)).transpose()?;
         let collected = engine.gc(&Garbage { job, older_than, force, dry_run })?;
         if let Some(spared) = collected.spared.first().filter(|_| is_named && collected.runs.is_empty()) {
             let hint = (!force).then(|| "--force deletes it all the same, unless it is running".into());

@@ -43,18 +43,19 @@ impl Args {
         let inspection =
             if self.force { Inspection::afresh(&cwd)? } else { Inspection::of(&cwd, Install::Always)? };
         let path = inspection.repo.root().join(Project::FILE);
+        let shown = path.strip_prefix(&cwd).unwrap_or(&path).display().to_string();
         let written = !inspection.has_file;
         if written {
             let text = inspection.project.to_yaml();
             fs::create_dir_all(path.with_file_name(""))
                 .and_then(|()| fs::write(&path, &text))
                 .map_err(|error| Failure::usage(format!("cannot write {}: {error}", Project::FILE)))?;
-            out.line(Text::from("Wrote ") + bold(Project::FILE) + "\n");
+            out.line(Text::from("Wrote ") + bold(&shown) + "\n");
             text.lines()
                 .filter(|line| !line.is_empty() && !line.starts_with('#'))
                 .for_each(|line| out.line(dim(format!("  {line}"))));
         } else {
-            out.line(Text::from("Kept ") + bold(Project::FILE) + "; " + command("--force") + " replaces it");
+            out.line(Text::from("Kept ") + bold(&shown) + "; " + command("--force") + " replaces it");
         }
         let trials = if self.no_run { Vec::new() } else { self.try_out(&inspection, out)? };
         let ready = trials.iter().all(|trial| trial.inside.fault.is_none() && trial.differences.is_empty());

@@ -41,31 +41,27 @@ impl Args {
 
     /// There may be more paths than fit in memory, so they are written as they are found, until the reader leaves.
     fn list(&self, workflow: &Workflow, count: &Count, out: &Out) -> Result<(), Failure> {
-        let mut stream = out.stream();
-        let mut separator = "";
-        if out.is_json() {
-            let summary = summary(count).to_string();
-            let _ = write!(stream, r#"{},"list":["#, summary.strip_suffix('}').unwrap_or(&summary));
-        }
-        paths::list(workflow, self.faults, &mut |steps, stop| {
-            let written = if out.is_json() {
-                let steps: Vec<_> = steps.iter().map(Step::to_string).collect();
-                let end = if let Stop::End(end) = stop { Some(end) } else { None };
-                write!(
-                    stream,
-                    "{}{}",
-                    std::mem::replace(&mut separator, ","),
-                    json!({"steps": steps, "end": end})
-                )
-            } else {
-                line(&mut stream, steps, stop)
-            };
-            written.map_or(ControlFlow::Break(()), ControlFlow::Continue)
-        })?;
-        if out.is_json() {
-            let _ = writeln!(stream, "]}}");
-        }
-        Ok(())
+        let (mut separator, mut listed) = ("", Ok(()));
+        out.stream(|stream| {
+            if out.is_json() {
+                let summary = summary(count).to_string();
+                write!(stream, r#"{},"list":["#, summary.strip_suffix('}').unwrap_or(&summary))?;
+            }
+            let mut written = Ok(());
+            listed = paths::list(workflow, self.faults, &mut |steps, stop| {
+                written = if out.is_json() {
+                    let steps: Vec<_> = steps.iter().map(Step::to_string).collect();
+                    let end = if let Stop::End(end) = stop { Some(end) } else { None };
+                    let path = json!({"steps": steps, "end": end});
+                    write!(stream, "{}{path}", std::mem::replace(&mut separator, ","))
+                } else {
+                    line(stream, steps, stop)
+                };
+                if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            });
+            written.and_then(|()| if out.is_json() { writeln!(stream, "]}}") } else { Ok(()) })
+        });
+        Ok(listed?)
     }
 }
 

@@ -117,7 +117,14 @@ impl Launch {
 
     /// Starts the run, and gives its id.
     pub(crate) fn start(self, engine: &Engine, mut request: Request, out: &Out) -> Result<String, Failure> {
-        let options = &mut request.options;
+        let (workflow, options) = (&request.workflow.workflow, &mut request.options);
+        let roles = pawl_steps::roles_of(workflow);
+        if let Some(role) = pawl_models::Roles::unused(&self.model, &roles) {
+            let cause = format!("`--model` names the role `{role}`, which `{}` does not use", workflow.name);
+            return Err(
+                Failure::usage(cause).hint(pawl_graph::suggest(role, roles.into_iter().chain(["default"])))
+            );
+        }
         options.roles.apply(&self.model).map_err(|error| Failure::usage(&error).hints(error.hint()))?;
         options.fresh |= self.fresh;
         options.trust |= self.trust;
