@@ -22,7 +22,7 @@ pub use change::{Change, File, Mode};
 pub use error::Error;
 pub use git::{
     Checkout, Delivery, Forward, Merged, Mirror, Place, Published, PullRequest, Purpose, REMOTE_TIMEOUT,
-    Remote, Repo, Revision, Start, Task, Watch, Workspace, login_of, password_of,
+    Remote, Repo, Revision, Start, Task, Watch, Workspace, login_of, password_of, provide_registries,
 };
 pub use impact::impact;
 pub use mutants::{Mutant, mutants};

@@ -78,14 +78,10 @@ impl Workflows {
 
     /// Every name that finds a workflow, and where it finds it.
     pub fn names(&self) -> BTreeMap<String, Origin> {
-        let in_folder = |folder: &Path| -> Vec<PathBuf> {
-            let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-            paths.filter(|path| path.is_file()).collect()
-        };
         let places = [
             (Origin::BuiltIn, BUILT_IN.files().map(|file| file.path().to_owned()).collect()),
-            (Origin::User, in_folder(&self.user)),
-            (Origin::Project, in_folder(&self.folder())),
+            (Origin::User, files_in(&self.user)),
+            (Origin::Project, files_in(&self.folder())),
         ];
         let mut names = BTreeMap::new();
         for (origin, paths) in places {
@@ -105,6 +101,15 @@ impl Workflows {
             Some(name) => Ok(built_in(name)),
             None => path.exists().then(|| self.read(&path)).transpose(),
         }
+    }
+
+    /// A file of scenarios in the project that lies beside no workflow, and so would never be played.
+    pub fn stray_scenarios(&self) -> Option<String> {
+        let is_stray = |path: &&PathBuf| {
+            let stem = path.file_name().and_then(|name| name.to_str()?.strip_suffix(SCENARIOS));
+            stem.is_some_and(|stem| !stem.starts_with('.') && named(&self.folder(), stem).is_none())
+        };
+        files_in(&self.folder()).iter().filter(is_stray).min().map(|path| self.name_of(path))
     }
 
     /// The workflow that is meant where a file of scenarios is named in its place.
@@ -257,6 +262,11 @@ impl Library for Unsaved<'_> {
 
 fn is_path(name: &str) -> bool {
     name.contains('/') || has_extension(Path::new(name))
+}
+
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.filter(|path| path.is_file()).collect()
 }
 
 fn has_extension(path: &Path) -> bool {

@@ -28,6 +28,7 @@ mod salvage;
 mod seal;
 mod setup;
 mod shares;
+mod snapshot;
 #[cfg(test)]
 mod tests;
 mod work_tree;
@@ -41,6 +42,7 @@ pub use merge::Merged;
 pub use mirror::Mirror;
 pub use online::REMOTE_TIMEOUT;
 pub use pool::Purpose;
+pub use registries::provide as provide_registries;
 pub use remote::{Published, Remote, login_of, password_of};
 pub use repo::Repo;
 pub use workspace::Workspace;

@@ -33,7 +33,7 @@ const ALL: [Settings; 4] = [
 ];
 
 /// Writes the user's settings into the empty folder `home`.
-pub(super) fn provide(home: &Path) -> Result<(), Error> {
+pub fn provide(home: &Path) -> Result<(), Error> {
     for Settings { variable, files, keep } in ALL {
         let named = variable.and_then(env::var_os).map(PathBuf::from);
         for file in files {

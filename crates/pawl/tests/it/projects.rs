@@ -147,6 +147,8 @@ fn doctor_says_what_is_in_force_and_what_is_missing() {
     assert_eq!(report["sandbox"], "landlock");
     world.write(".pawl/config.yaml", "commands: {test: no-such-runner --all}");
     world.pawl(&["doctor"]).exits(1).says("not installed: no-such-runner");
+    world.write(".pawl/rules/style.md", "---\nrole: [coder]\n---\nBe brief.");
+    world.pawl(&["doctor"]).exits(1).says("style.md");
 }
 
 #[test]
@@ -206,6 +208,9 @@ fn setup_is_told_the_users_registries_and_no_login() {
         seen(&world),
         "registry=https://npm.invalid/\n[global]\nindex-url = https://pip.invalid/\nhttps://go.invalid\n"
     );
+    let flow = "{start: again, nodes: {again: {run: {command: setup}, next: end.accepted}}}";
+    world.write(".pawl/workflows/look.yaml", flow);
+    world.pawl(&["run", "look", "--trust"]).exits(0);
 }
 
 #[test]

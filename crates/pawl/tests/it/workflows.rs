@@ -97,6 +97,8 @@ fn a_copy_takes_the_place_of_its_built_in_and_is_never_overwritten() {
     world.pawl(&["check"]).exits(2).says("no workflows");
     world.pawl(&["workflows", "--copy", "task"]).exits(0).says(".pawl/workflows/task.test.yaml");
     world.pawl(&["test"]).exits(0).says("task:");
+    world.write(".pawl/workflows/tsak.test.yaml", "scenarios: []");
+    world.pawl(&["test"]).exits(2).says("tsak.test.yaml lies beside no workflow");
     let copy = world.write(".pawl/workflows/task.yaml", "nodes: oops");
     world.pawl(&["workflows", "--copy", "task"]).exits(2).says("already exists");
     assert_eq!(std::fs::read_to_string(copy).unwrap(), "nodes: oops");

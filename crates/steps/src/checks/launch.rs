@@ -120,6 +120,9 @@ pub(crate) fn declared(cx: &Context, name: &str, jail: &mut Jail) -> Result<Proc
     // Only its exit code counts here, but a test command may expect somewhere to report.
     process.env.insert("PAWL_JUNIT".into(), jail.home.join("report.xml").display().to_string());
     *jail = launch.jail;
-    jail.network |= name.rsplit('/').next() == Some("setup");
+    if name.rsplit('/').next() == Some("setup") {
+        jail.network = true;
+        pawl_code::provide_registries(&jail.home)?;
+    }
     Ok(process)
 }

@@ -6,7 +6,7 @@ use pawl_code::project::Install;
 use pawl_code::{Project, Repo};
 use pawl_engine::{Engine, Home};
 use pawl_sandbox::Backend;
-use pawl_steps::Inspection;
+use pawl_steps::{Inspection, Rule};
 use serde::Serialize;
 use serde_json::json;
 
@@ -83,7 +83,7 @@ impl Args {
 }
 
 fn project(cwd: &std::path::Path) -> Finding {
-    let inspection = match Inspection::of(cwd, Install::IfMissing) {
+    let inspection = match Rule::of(cwd).and_then(|_| Inspection::of(cwd, Install::IfMissing)) {
         Ok(inspection) => inspection,
         Err(error) => {
             let has_file = cwd.ancestors().any(|folder| folder.join(Project::FILE).exists());

@@ -38,6 +38,10 @@ impl Args {
     pub(super) fn run(self, out: &Out) -> Ending {
         let library = workflow::library()?;
         let is_named = !self.workflows.is_empty();
+        if let Some(stray) = library.stray_scenarios().filter(|_| !is_named) {
+            let hint = "The scenarios of NAME.yaml go in NAME.test.yaml; rename one of the two";
+            return Err(Failure::usage(format!("{stray} lies beside no workflow")).hint(hint));
+        }
         let (mut ok, mut results) = (true, Vec::new());
         for name in workflow::or_the_projects(self.workflows, &library)? {
             let checked = library.check(&library.subject_of(&name))?;

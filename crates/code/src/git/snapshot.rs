@@ -1,0 +1,184 @@
+//! Decides which changes in a work tree are someone's work, and commits those.
+//!
+//! New files are listed before they are added, so that git never enters a nested repository.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fs;
+
+use pawl_evidence::{Oid, Rev};
+
+use super::command::{Git, records, terminated, text};
+use super::disk;
+use super::mirror::raw_diff;
+use super::objects::Entry;
+use super::work_tree::{WorkTree, both};
+use crate::{Error, Mode};
+
+/// What tools leave behind when they run. It is no one's work, whether or not the project ignores it.
+pub(super) const DROPPINGS: &[&str] = &[
+    "__pycache__/",
+    "*.pyc",
+    "*.egg-info/",
+    ".pytest_cache/",
+    ".ruff_cache/",
+    ".mypy_cache/",
+    ".hypothesis/",
+    ".coverage",
+    ".venv",
+    "node_modules",
+    ".eslintcache",
+    "*.tsbuildinfo",
+    "**/target/nextest/",
+    "**/target/debug/",
+    "**/target/CACHEDIR.TAG",
+    "**/target/.rustc_info.json",
+];
+
+const TRACKED_BUT_IGNORED: [&str; 5] = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"];
+/// The largest file whose line endings are looked at.
+const COMPARED_BYTES: u64 = 64 << 20;
+
+/// How a folder differs from its index.
+#[derive(Default)]
+struct Edits {
+    written: Vec<String>,
+    deleted: Vec<Vec<u8>>,
+    /// One sentence for each change that a commit cannot hold.
+    unrecordable: Vec<String>,
+}
+
+impl WorkTree<'_> {
+    /// Commits the folder on top of `rev`, which its index must hold. `excluded` are ignore patterns.
+    pub(super) fn snapshot(&self, rev: &mut Rev, excluded: &[String], message: &str) -> Result<Rev, Error> {
+        let Edits { written, deleted, mut unrecordable } = self.edits(excluded)?;
+        unrecordable.extend(self.edited_submodules(&rev.tree)?.into_iter().map(|path| {
+            format!(
+                "`{path}` is a submodule, and a change inside one cannot be part of this repository's commit"
+            )
+        }));
+        if !deleted.is_empty() {
+            self.git()
+                .args(["update-index", "-z", "--force-remove", "--stdin"])
+                .input(terminated(&deleted))
+                .run()?;
+        }
+        if !written.is_empty() {
+            self.git()
+                .args(["update-index", "-z", "--add", "--replace", "--stdin"])
+                .input(terminated(&written))
+                .run()?;
+        }
+        if !written.is_empty() || !deleted.is_empty() {
+            *rev = self.mirror.commit_tree(rev, &self.git().args(["write-tree"]).oid()?, message)?;
+        }
+        if unrecordable.is_empty() {
+            return Ok(rev.clone());
+        }
+        Err(Error::Unrecordable { reason: unrecordable.join("\n"), draft: rev.clone() })
+    }
+
+    /// Has the next snapshot take the ignored files that a person added with `git add --force`.
+    pub(super) fn follow_forced_adds(&self) -> Result<(), Error> {
+        let theirs = self.git().env("GIT_INDEX_FILE", self.folder.join(".git/index"));
+        let forced = theirs.args(TRACKED_BUT_IGNORED).bytes()?;
+        let is_there = |path: &&[u8]| self.folder.join(text(path)).is_file();
+        let forced = terminated(records(&forced).filter(is_there));
+        let add = ["add", "--intent-to-add", "--force", "--pathspec-from-file=-", "--pathspec-file-nul"];
+        let git = self.git().env("GIT_LITERAL_PATHSPECS", "1");
+        if forced.is_empty() { Ok(()) } else { git.args(add).input(forced).run() }
+    }
+
+    /// The files that are not in the index, but for those that are no one's work.
+    fn others(&self, excluded: &[String]) -> Git {
+        self.git().args(["ls-files", "-z", "--others"]).args(left_out(excluded).flat_map(|it| ["-x", it]))
+    }
+
+    /// Where those of the `deleted` files went that were tracked although an ignore rule matches them.
+    fn moved(&self, deleted: &[Vec<u8>], excluded: &[String]) -> Result<Vec<u8>, Error> {
+        fn name(path: &[u8]) -> &[u8] {
+            path.rsplit(|byte| *byte == b'/').next().unwrap_or_default()
+        }
+        let ignored = self.git().args(TRACKED_BUT_IGNORED).bytes()?;
+        let ignored = HashSet::<_>::from_iter(records(&ignored));
+        let names = deleted.iter().filter(|path| ignored.contains(&path[..])).map(|path| name(path));
+        let names = HashSet::<_>::from_iter(names);
+        let others = if names.is_empty() { Vec::new() } else { self.others(excluded).bytes()? };
+        Ok(terminated(records(&others).filter(|path| names.contains(name(path)))))
+    }
+
+    /// Whether a file only seems changed, since it was committed with line endings that its attributes now convert.
+    fn is_as_committed(&self, path: &[u8], [was, now]: &[Option<Entry>; 2]) -> bool {
+        let (path, mode) = (text(path), |entry: &Option<Entry>| entry.as_ref().map(|entry| entry.mode));
+        let file = self.folder.join(&path);
+        let is_small = fs::symlink_metadata(&file).is_ok_and(|it| it.is_file() && it.len() <= COMPARED_BYTES);
+        let bytes = (is_small && mode(was) == mode(now)).then(|| fs::read(file).ok()).flatten();
+        bytes.filter(|bytes| bytes.contains(&b'\r')).is_some_and(|bytes| {
+            self.mirror.file(&path, was.as_ref()).ok().flatten().is_some_and(|file| file.bytes == bytes)
+        })
+    }
+
+    fn edits(&self, excluded: &[String]) -> Result<Edits, Error> {
+        let new = self.others(excluded).args(["--exclude-standard"]);
+        let changed = self.git().args(["diff-files", "-z", "--raw", "--ignore-submodules=all"]);
+        let (new, changed) = both(|| new.bytes(), || changed.bytes());
+        let (new, changed) = (new?, changed?);
+
+        let mut edits = Edits::default();
+        let mut present: Vec<(&[u8], bool)> = Vec::new();
+        for (path, entries) in raw_diff(&changed) {
+            match &entries[1] {
+                Some(_) if self.is_as_committed(path, &entries) => {}
+                Some(entry) => present.push((path, entry.mode != Mode::Submodule)),
+                None => edits.deleted.push(path.into()),
+            }
+        }
+        let moved = if edits.deleted.is_empty() { Vec::new() } else { self.moved(&edits.deleted, excluded)? };
+        let new = BTreeSet::from_iter(records(&new).chain(records(&moved)));
+        let new = new.into_iter().map(|path| (path, !path.ends_with(b"/")));
+        for (path, is_file) in present.into_iter().chain(new) {
+            let name = text(path);
+            let is_special = || {
+                let found = fs::symlink_metadata(self.folder.join(&name));
+                found.is_ok_and(|found| !found.is_file() && !found.is_symlink())
+            };
+            if name.as_bytes() != path {
+                edits.unrecordable.push(format!("`{name}` was written, and its name is not UTF-8"));
+            } else if !is_file {
+                edits
+                    .unrecordable
+                    .push(format!("`{name}` is a git repository of its own; remove its `.git`"));
+            } else if is_special() {
+                edits.unrecordable.push(format!("`{name}` is neither a file nor a link"));
+            } else {
+                edits.written.push(name);
+            }
+        }
+        Ok(edits)
+    }
+
+    fn edited_submodules(&self, tree: &Oid) -> Result<Vec<String>, Error> {
+        let mut edited = Vec::new();
+        for (path, commit) in self.mirror.listing(tree)?.submodules() {
+            let inner = self.submodule(path);
+            let is_edited = !disk::is_real_folder(&self.folder, path)
+                || match self.mirror.find(&format!("{commit}^{{tree}}"))? {
+                    Some(tree) => inner.differs_from(&tree)?,
+                    None => !disk::names(&inner.folder).is_empty(),
+                };
+            edited.extend(is_edited.then(|| path.to_owned()));
+        }
+        Ok(edited)
+    }
+
+    fn differs_from(&self, tree: &Oid) -> Result<bool, Error> {
+        // A file that was only touched is no edit.
+        self.git().args(["update-index", "-q", "--ignore-submodules", "--refresh"]).run()?;
+        let Edits { written, deleted, unrecordable } = self.edits(&[])?;
+        Ok(written.len() + deleted.len() + unrecordable.len() + self.edited_submodules(tree)?.len() > 0)
+    }
+}
+
+/// The ignore patterns for all that is no one's work.
+pub(super) fn left_out(shares: &[String]) -> impl Iterator<Item = &str> {
+    DROPPINGS.iter().copied().chain(shares.iter().map(String::as_str))
+}
