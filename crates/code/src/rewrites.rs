@@ -62,7 +62,7 @@ impl Version {
         let (mut sources, mut seen) = (vec![self.text.get(own.range.clone())?], BTreeSet::new());
         let mut read = 0;
         while let Some(source) = sources.get(read).copied() {
-            let words = source.split(|c: char| !c.is_alphanumeric() && c != '_');
+            let words = source.split(|c: char| !c.is_alphanumeric() && !matches!(c, '_' | '$'));
             let named = words.filter(|word| seen.insert(*word)).filter_map(|word| self.helpers.get(word));
             // Its own class or module also holds the other tests.
             let beside = named.flatten().filter(|symbol| !symbol.range.contains(&own.range.start));

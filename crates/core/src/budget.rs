@@ -86,8 +86,9 @@ impl Meter {
             self.limits.usd = more.usd.map(|more| self.usd() + more.max(0.01));
         }
         if left.time == Some(Duration::ZERO) {
-            self.limits.time =
-                more.time.map(|more| self.worked.saturating_add(more.max(Duration::from_secs(1))));
+            // An attempt that ran out starts over, so a fixed sum might never be enough for it.
+            let more = more.time.map(|more| more.max(self.worked).max(Duration::from_secs(1)));
+            self.limits.time = more.map(|more| self.worked.saturating_add(more));
         }
         if self.repeats > self.repeats_limit() {
             self.limits.repeats = Some(self.repeats.saturating_add(more.repeats.unwrap_or(REPEATS)));

@@ -48,6 +48,12 @@ impl Engine {
         self.home().data().join("edits").join(id)
     }
 
+    /// The run whose edit folder this is.
+    pub(crate) fn edited_in(&self, folder: &Path) -> Option<String> {
+        let inside = folder.strip_prefix(self.edits_of("").canonicalize().ok()?).ok()?;
+        Some(inside.iter().next()?.to_str()?.into())
+    }
+
     pub(crate) fn edit_folder(&self, id: &str, wait: WaitId) -> PathBuf {
         self.edits_of(id).join(wait.to_string())
     }

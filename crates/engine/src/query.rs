@@ -80,12 +80,10 @@ impl Engine {
         let Some(here) = self.folder.as_deref().and_then(Self::repository_at) else {
             return self.newest(tx, |_| true);
         };
-        let is_here = |run: &RunSummary| match (&run.repository, &run.folder) {
-            (Some(repository), _) => *repository == here,
-            (None, folder) => {
-                folder.as_ref().is_some_and(|folder| std::path::Path::new(folder).starts_with(&here))
-            }
-        };
+        if let Some(id) = self.edited_in(here.as_ref()) {
+            return Ok(Some(id));
+        }
+        let is_here = |run: &RunSummary| run.repository.as_ref().or(run.folder.as_ref()) == Some(&here);
         if let Some(id) = self.newest(tx, is_here)? {
             return Ok(Some(id));
         }

@@ -7,7 +7,7 @@ use pawl_core::{Run, Start, check_advance};
 use pawl_evidence::Digest;
 use pawl_graph::{Budget, Checked, Workflow};
 use pawl_sandbox::Cancel;
-use pawl_steps::Options;
+use pawl_steps::{Options, project_root};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -151,7 +151,8 @@ impl Engine {
         let setup = serde_json::to_vec(&prepared.setup)?;
         let setup = (Digest::of(&setup), setup);
         let repository = prepared.setup.repository();
-        let folder = repository.is_none().then(|| cwd.canonicalize().ok()).flatten();
+        let folder =
+            repository.is_none().then(|| cwd.canonicalize().ok()).flatten().map(|cwd| project_root(&cwd));
         let pins = Pins {
             workflow: bundle.0.clone(),
             setup: setup.0.clone(),

@@ -35,7 +35,7 @@ pub(crate) struct Pins {
     pub setup: Digest,
     pub job: String,
     pub repository: Option<String>,
-    /// Where it was started, if it has no repository.
+    /// The project in which it was started, if it uses no repository.
     pub folder: Option<String>,
     /// The run that it is a fork of, then that run's source, and so on.
     pub sources: Vec<String>,

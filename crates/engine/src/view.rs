@@ -66,7 +66,7 @@ pub struct RunSummary {
     pub open_waits: usize,
     /// The repository that it works on.
     pub repository: Option<String>,
-    /// Where it was started, if it has no repository.
+    /// The project in which it was started, if it uses no repository.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub folder: Option<String>,
     /// The home that started it, if the store is shared.

@@ -13,6 +13,9 @@ use crate::storage::{self, Space};
 use crate::task::{Actor, Board};
 use crate::{Grant, OPERATIONS, Operation, Place, Reply, Revoked, Workshop};
 
+/// The arguments that would mean something else with a secret taken out.
+const ACTED_ON: [&str; 3] = ["command", "files", "folder"];
+
 /// The variable in which a process is given its token.
 pub const TOKEN_VARIABLE: &str = "PAWL_TOKEN";
 
@@ -70,7 +73,14 @@ impl Ledger<'_> {
             let message = format!("the request has {size} bytes, and the most is {}", self.limits.bytes);
             return refuse(Code::Limit, message, "Put long text in a file in the repository, and name that");
         }
-        arguments.values_mut().for_each(|value| self.workshop.redact(value));
+        for (name, value) in &mut arguments {
+            let given = value.clone();
+            self.workshop.redact(value);
+            if *value != given && ACTED_ON.contains(&name.as_str()) {
+                let hint = "Leave it out. A command can be given a variable under `sandbox.env`";
+                return refuse(Code::Invalid, format!("`{name}` holds a secret, and would be stored"), hint);
+            }
+        }
         (operation.handle)(operation, self, token, arguments)
     }
 

@@ -6,9 +6,10 @@ use regex::{Captures, Regex};
 
 /// An HTTP address: its scheme, its login, its host, its path and its query.
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
-    // People leave a `/` in a password unescaped. `,` and `|` part the addresses in a list.
-    let login = r#"[^/\s:,|]*:(?:[^\s:]|:[^/\s])*[^/\s]@|[^/\s]*@"#;
-    let rest = r#"([^/?\s"',|]*)([^?\s"',|]*)(?:\?[^\s"',|]*)?"#;
+    // People leave a `/` in a password unescaped, so after a colon only a port ends the search for an `@`.
+    // `,` and `|` part the addresses in a list.
+    let login = r#"[^/\s:,|\[]*:\d*[^\d/\s,|"'](?:[^\s:]|:[^/\s])*[^/\s]@|[^/\s]*@"#;
+    let rest = r#"([^/?\s"',|]*)([^?\s"',|]*)(?:\?[^\s"',]*)?"#;
     Regex::new(&format!("(?i)(https?://)(?:{login})?{rest}")).expect("the pattern is valid")
 });
 
@@ -37,7 +38,8 @@ fn only_what_may_be_a_login_is_taken_out() {
         ("https://mirror/aB3dE5gH7jK9mN1p/team/simple/,direct", "https://mirror/hidden/team/simple/,direct"),
         ("sparse+https://mirror:8443/artifactory/crates-remote-2024/", ""),
         ("https://a/go|https://me:secret@b/go", "https://a/go|https://b/go"),
-        ("https://a:8443|https://me:12/se|cret@b:8443/@own", "https://a:8443|https://b:8443/@own"),
+        ("https://a:8443|https://me:1s/e|cret@b:8443/@own?a|b", "https://a:8443|https://b:8443/@own"),
+        ("http://mirror:3141/me@example.com/dev/", ""),
         ("ssh://git@own/Index", ""),
     ] {
         assert_eq!(without_logins(given), if passed.is_empty() { given } else { passed });

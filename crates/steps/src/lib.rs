@@ -41,7 +41,7 @@ pub use host::{Host, HostError, MemoryHost, Put, Row, Shelf};
 pub use io::Io;
 pub use model::custom::{Answer, CUSTOM_CHECK};
 pub use model::spent_memo;
-pub use prepare::{Options, Prepared};
+pub use prepare::{Options, Prepared, project_root};
 pub use rules::Rule;
 pub use secrets::Secrets;
 pub use setup::Setup;

@@ -182,6 +182,6 @@ fn refuse_nearer_settings(repo: &Repo, cwd: &Path) -> Result<(), Error> {
 }
 
 /// The folder whose `.pawl` counts: the top of the repository, or else `cwd` itself.
-pub(crate) fn project_root(cwd: &Path) -> PathBuf {
+pub fn project_root(cwd: &Path) -> PathBuf {
     cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(cwd).into()
 }

@@ -69,9 +69,10 @@ impl Used {
                 let (folder, text) = command;
                 let mut moved = None;
                 let text = ITSELF.iter().fold(text, |text, (spelling, tool)| text.replace(spelling, tool));
-                for simple in text.split(['\n', ';', '&', '|', '(', ')', '`']) {
-                    // These start a recipe's line, to say how it is run.
-                    let simple = simple.trim_start().trim_start_matches(['@', '+', '-']);
+                let text = tasks::unfolded(&text);
+                // These start a recipe's line, to say how it is run.
+                let lines = text.lines().map(|line| line.trim_start().trim_start_matches(['@', '+', '-']));
+                for simple in lines.flat_map(|line| line.split([';', '&', '|', '(', ')', '`'])) {
                     let words = Vec::from_iter(
                         simple.split_whitespace().map(|word| word.trim_matches(['"', '\'', '@'])),
                     );
@@ -260,6 +261,10 @@ mod tests {
         assert_eq!(used("(cd api; sh ci.sh); python tools/ci.py", &[]), ["api/ci.sh", "tools/ci.py"]);
         assert_eq!(used("make -C api test", &[("api/Makefile", "test:\n\t./ci.sh")]), ["api/ci.sh"]);
         assert_eq!(used("python -m tools.ci", &[]), ["tools/ci.py"]);
+        assert_eq!(
+            used("node \\\n  --require app.py \\\n  $(ls) -r tools/ci.py", &[]),
+            ["app.py", "tools/ci.py"]
+        );
         assert_eq!(used("pytest -m app", &[]), [""; 0]);
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 /// `text` without the rules that `goals` cannot lead to. Where that is unclear, it is all of `text`.
 pub(super) fn reached(text: &str, goals: &[&str]) -> String {
-    let text = text.replace("\r\n", "\n").replace("\\\n", " ");
+    let text = unfolded(text);
     let rules = Vec::from_iter(text.lines().filter_map(rule));
     let is_defined = |goal: &&str| rules.iter().any(|(targets, _)| targets.contains(goal));
     if goals.is_empty() || !goals.iter().all(is_defined) {
@@ -34,6 +34,11 @@ pub(super) fn reached(text: &str, goals: &[&str]) -> String {
         keeps
     });
     Vec::from_iter(kept).join("\n")
+}
+
+/// `text` with each line that a backslash continues joined to the next.
+pub(super) fn unfolded(text: &str) -> String {
+    text.replace("\r\n", "\n").replace("\\\n", " ")
 }
 
 /// A pattern or a variable may stand for any target.

@@ -83,10 +83,13 @@ impl Workspace {
     pub fn send(&self, delivery: &Delivery) -> Result<(), Error> {
         let tip = &delivery.tip.commit;
         self.mirror.give_large_files(&self.repo, &delivery.tip)?;
-        // A shallow clone may have lost the run's base since. Without the option, git takes the commits, leaves
-        // their history broken, and exits with 0.
-        let git = fetch(self.repo.git().set("core.fsyncMethod=batch"), &self.mirror.git_dir);
-        git.args(["--update-shallow", tip.as_str()]).run()
+        let fetch = || fetch(self.repo.git().set("core.fsyncMethod=batch"), &self.mirror.git_dir);
+        fetch().args([tip.as_str()]).run()?;
+        // Where the repository has lost the run's history since, git has left a gap in it and exited with 0.
+        // Only then may it be cut short, since the option would also cut one that is whole.
+        let is_whole = || self.repo.git().args(["rev-list", "--quiet", tip.as_str(), "--not", "--all"]).run();
+        is_whole()
+            .or_else(|_| fetch().args(["--update-shallow", tip.as_str()]).run().and_then(|()| is_whole()))
     }
 }
 

@@ -75,7 +75,8 @@ impl Workspace {
             return Err(Error::DirtyElsewhere(chosen.unwrap_or_default().into()));
         } else if start.dirty && !uncommitted.is_empty() {
             // A file that git is told to overlook, as one with a local password is, stays out.
-            let listed = HashSet::<&Path>::from_iter(uncommitted.iter().map(Path::new));
+            let listed =
+                HashSet::<_>::from_iter(uncommitted.iter().chain(&survey.status.changed).map(Path::new));
             head = self.import_uncommitted(&head, |path| path.ancestors().any(|it| listed.contains(it)))?;
         } else if !uncommitted.is_empty() {
             let mut named = uncommitted[..uncommitted.len().min(NAMED_FILES)].join(", ");
@@ -112,7 +113,9 @@ impl Workspace {
         let changes = self.repo.git().args(changes).bytes()?;
         let changes: Vec<_> = records(&changes).map(text).collect();
         let is_submodule = |modes: &str| modes.split([':', ' ']).any(|mode| mode == "160000");
-        if let Some([_, path]) = changes.chunks(2).find(|change| is_submodule(&change[0])) {
+        if let Some([_, path]) =
+            changes.as_chunks().0.iter().find(|[modes, path]| is_submodule(modes) && is_wanted(path.as_ref()))
+        {
             return Err(Error::UncommittedSubmodule(path.clone()));
         }
         let scratch = disk::scratch()?;
@@ -135,8 +138,8 @@ impl Workspace {
         let deleted = self.repo.git().args(deleted).bytes()?;
         git().args(["update-index", "-z", "--force-remove", "--stdin"]).input(deleted).run()?;
         let is_taken = |path: &&[u8]| {
-            let path = Path::new(OsStr::from_bytes(path));
-            is_wanted(path)
+            let (name, path) = (text(path), Path::new(OsStr::from_bytes(path)));
+            is_wanted(name.as_ref())
                 && !self.is_own(path)
                 && fs::symlink_metadata(self.repo.root().join(path)).is_ok_and(|found| !found.is_dir())
         };

@@ -12,6 +12,7 @@ use super::disk;
 use super::mirror::raw_diff;
 use super::objects::Entry;
 use super::work_tree::{WorkTree, both};
+use crate::tree::split;
 use crate::{Error, Mode};
 
 /// What tools leave behind when they run. It is no one's work, whether or not the project ignores it.
@@ -93,17 +94,29 @@ impl WorkTree<'_> {
         self.git().args(["ls-files", "-z", "--others"]).args(left_out(excluded).flat_map(|it| ["-x", it]))
     }
 
-    /// Where those of the `deleted` files went that were tracked although an ignore rule matches them.
-    fn moved(&self, deleted: &[Vec<u8>], excluded: &[String]) -> Result<Vec<u8>, Error> {
-        fn name(path: &[u8]) -> &[u8] {
-            path.rsplit(|byte| *byte == b'/').next().unwrap_or_default()
-        }
+    /// The ignored files that are one of those `gone`, moved. Git tracked them in spite of an ignore rule.
+    fn moved(&self, gone: &[(&[u8], Entry)], excluded: &[String]) -> Result<Vec<u8>, Error> {
         let ignored = self.git().args(TRACKED_BUT_IGNORED).bytes()?;
         let ignored = HashSet::<_>::from_iter(records(&ignored));
-        let names = deleted.iter().filter(|path| ignored.contains(&path[..])).map(|path| name(path));
-        let names = HashSet::<_>::from_iter(names);
-        let others = if names.is_empty() { Vec::new() } else { self.others(excluded).bytes()? };
-        Ok(terminated(records(&others).filter(|path| names.contains(name(path)))))
+        let gone = Vec::from_iter(gone.iter().filter(|(path, _)| ignored.contains(path)));
+        if gone.is_empty() {
+            return Ok(Vec::new());
+        }
+        let others = self.others(excluded).bytes()?;
+        let size = |path: &str| {
+            Some(fs::symlink_metadata(self.folder.join(path)).ok().filter(|it| it.is_file())?.len())
+        };
+        // Git reads these names line by line, and unquotes them.
+        let others = records(&others).map(text).filter(|path| !path.contains(['\n', '\r', '"']));
+        let others = Vec::from_iter(others.filter_map(|path| size(&path).map(|size| (path, size))));
+        let names = String::from_iter(others.iter().map(|(path, _)| format!("{path}\n")));
+        let oids = self.git().args(["hash-object", "--stdin-paths"]).input(names).line()?;
+        let moved = others.iter().zip(oids.lines()).filter(|((path, size), oid)| {
+            // All empty files are alike, so those must also keep their name.
+            let keeps_name = |old: &[u8]| split(&text(old)).1 == split(path).1;
+            gone.iter().any(|(old, entry)| entry.oid.as_str() == *oid && (*size > 0 || keeps_name(old)))
+        });
+        Ok(terminated(moved.map(|((path, _), _)| path)))
     }
 
     /// Whether a file only seems changed, since it was committed with line endings that its attributes now convert.
@@ -124,15 +137,18 @@ impl WorkTree<'_> {
         let (new, changed) = (new?, changed?);
 
         let mut edits = Edits::default();
-        let mut present: Vec<(&[u8], bool)> = Vec::new();
+        let (mut present, mut gone) = (Vec::new(), Vec::new());
         for (path, entries) in raw_diff(&changed) {
             match &entries[1] {
                 Some(_) if self.is_as_committed(path, &entries) => {}
                 Some(entry) => present.push((path, entry.mode != Mode::Submodule)),
-                None => edits.deleted.push(path.into()),
+                None => {
+                    edits.deleted.push(path.into());
+                    gone.extend(entries[0].clone().map(|entry| (path, entry)));
+                }
             }
         }
-        let moved = if edits.deleted.is_empty() { Vec::new() } else { self.moved(&edits.deleted, excluded)? };
+        let moved = if gone.is_empty() { Vec::new() } else { self.moved(&gone, excluded)? };
         let new = BTreeSet::from_iter(records(&new).chain(records(&moved)));
         let new = new.into_iter().map(|path| (path, !path.ends_with(b"/")));
         for (path, is_file) in present.into_iter().chain(new) {

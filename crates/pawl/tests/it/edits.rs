@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::builtins::{approves, project};
 use crate::operating::{REVISED, show};
-use crate::world::{World, eventually};
+use crate::world::{Ran, World, eventually};
 
 /// Writes a file in the folder that `pawl edit` gives for the only wait, and gives that folder.
 fn edit(world: &World, file: &str, text: &str) -> String {
@@ -23,7 +23,7 @@ fn edits_enter_only_with_an_answer_that_goes_back() {
     assert_eq!(fs::read_to_string(format!("{folder}/notes")).unwrap(), "line\n");
     world.write(&format!("{folder}/notes"), "line\nmine\n");
     fs::remove_file(format!("{folder}/old")).unwrap();
-    world.pawl(&["edit", "last"]).says(&folder);
+    Ran::from(world.pawl_command(&["edit", "last"]).current_dir(&folder)).exits(0).says(&folder);
 
     world.pawl(&["answer", "last", "approve"]).exits(2).says("goes back").says(&folder);
     world.pawl(&["answer", "last", "revise"]).exits(3);

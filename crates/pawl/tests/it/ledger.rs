@@ -100,6 +100,7 @@ fn a_known_secret_is_not_stored() {
     let mut team = Team::new();
     team.world.set("A_TOKEN", "made-up-0123456789abcdef");
     team.ask("lead", &["create", "Use made-up-0123456789abcdef", "--command", "true"]).exits(0);
+    team.ask("lead", &["create", "Use", "--command", "echo made-up-0123456789abcdef"]).says("holds a secret");
     team.world.set("A_TOKEN", "");
     team.ask("lead", &["board"]).exits(0).says("Use [redacted]");
 }

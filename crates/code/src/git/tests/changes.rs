@@ -34,9 +34,9 @@ fn a_tracked_file_that_is_ignored_stays_tracked_when_it_moves() {
     user.commit();
     let (workspace, base) = user.workspace();
     let mut checkout = workspace.take(&base, Purpose::Agent);
-    checkout.sh("mv doc docs; touch docs/draft.pdf");
+    checkout.sh("mkdir docs; mv doc/spec.pdf docs/manual.pdf; echo private > spec.pdf");
     let head = checkout.snapshot("Move").unwrap();
-    assert_eq!(workspace.mirror.changed_paths(&base, &head).unwrap(), ["doc/spec.pdf", "docs/spec.pdf"]);
+    assert_eq!(workspace.mirror.changed_paths(&base, &head).unwrap(), ["doc/spec.pdf", "docs/manual.pdf"]);
 }
 
 #[test]

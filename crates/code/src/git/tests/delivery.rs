@@ -77,6 +77,7 @@ fn a_clone_becomes_shallow_only_where_it_has_lost_the_history() {
     let user = User::with(&[("a", "")]);
     user.sh("for n in $(seq 101); do git commit -q --allow-empty -m $n; done");
     let (workspace, base) = user.workspace();
+    user.sh("git reset -q --hard HEAD~101");
     workspace.deliver(&workspace.edit(&base, &[("b", "")]));
     assert_eq!(user.sh("git rev-parse --is-shallow-repository"), "false");
 
