@@ -178,8 +178,10 @@ impl Loaded {
             Verdict::Done(done) => {
                 self.is_unapplied |= done.scope.as_ref().is_some_and(|scope| !scope.writers.is_empty());
                 if self.run.definition(path).and_then(Node::action) == Some(&Action::Apply) {
-                    (self.branch, self.is_unapplied) =
-                        (done.output["branch"].as_str().map(Into::into), false);
+                    (self.branch, self.is_unapplied) = (
+                        done.output["branch"].as_str().filter(|name| !name.is_empty()).map(Into::into),
+                        false,
+                    );
                 }
             }
             Verdict::Refused(_) | Verdict::Fault(_) | Verdict::Stopped => {}

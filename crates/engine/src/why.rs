@@ -41,6 +41,39 @@ pub struct Cause {
     pub request: Option<String>,
 }
 
+/// A run, as a commit's message tells of it.
+#[derive(Clone)]
+struct Origin {
+    run: String,
+    nodes: Vec<String>,
+    request: String,
+}
+
+impl Origin {
+    /// Each run that a message names. A squash gathers several messages, and indents them.
+    fn all_in(message: &str) -> Vec<Self> {
+        let (mut all, mut told, mut current) = (Vec::<Self>::new(), Vec::new(), 0);
+        for line in message.lines() {
+            if let Some(run) = line.trim().strip_prefix("Pawl-Run: ") {
+                let request = std::mem::take(&mut told).join("\n").trim().to_owned();
+                current = all.iter().position(|known| known.run == run).unwrap_or(all.len());
+                all.extend((current == all.len()).then(|| Self {
+                    run: run.into(),
+                    nodes: Vec::new(),
+                    request,
+                }));
+            } else if let Some((node, origin)) =
+                line.trim().strip_prefix("Pawl-Node: ").zip(all.get_mut(current))
+            {
+                origin.nodes.push(node.into());
+            } else {
+                told.push(line);
+            }
+        }
+        all
+    }
+}
+
 impl Engine {
     /// The newest `limit` changes to `FILE` or `FILE::SYMBOL`, in the repository that holds `cwd`.
     pub fn why(&self, cwd: &Path, target: &str, limit: usize) -> Result<Why> {
@@ -66,25 +99,7 @@ impl Engine {
 
     fn cause(&self, repo: &Repo, revision: Revision) -> Result<Cause> {
         let Revision { commit, date, author, message, place, before } = revision;
-        // A squash indents the messages that it gathers.
-        let trailers =
-            |key| message.lines().filter_map(move |line| line.trim().strip_prefix(key)).map(str::to_owned);
-        let (run, mut nodes) = (trailers("Pawl-Run: ").next(), Vec::from_iter(trailers("Pawl-Node: ")));
-        // The run may be from another machine, or collected since.
-        let stored = run.as_ref().and_then(|run| self.show(run).ok().filter(|view| view.summary.id == *run));
-        if let Some(Ok(writers)) = stored.as_ref().map(|view| self.writers_of(&view.summary.id, &place)) {
-            nodes.retain(|node| writers.contains(node));
-        }
-        let asked = stored.and_then(|view| view.inputs["request"].as_str().map(str::to_owned));
-        let told = || {
-            message
-                .lines()
-                .take_while(|line| !line.trim().starts_with("Pawl-Run: "))
-                .collect::<Vec<_>>()
-                .join("\n")
-                .trim()
-                .to_owned()
-        };
+        let origin = self.origin(&message, &place);
         let (change, from) = match before {
             None => ("added", None),
             Some(before) if before == place => ("changed", None),
@@ -102,10 +117,34 @@ impl Engine {
             change,
             from,
             subject: message.lines().take(1).collect(),
-            request: run.as_ref().map(|_| asked.unwrap_or_else(told)),
-            run,
-            nodes,
+            run: origin.as_ref().map(|origin| origin.run.clone()),
+            request: origin.as_ref().map(|origin| origin.request.clone()),
+            nodes: origin.map(|origin| origin.nodes).unwrap_or_default(),
         })
+    }
+
+    /// The run behind a commit's change to `place`. Of several in a squash, none is named by guess.
+    fn origin(&self, message: &str, place: &Place) -> Option<Origin> {
+        let (mut origins, mut unknown) = (Origin::all_in(message), Vec::new());
+        for (at, origin) in origins.iter_mut().enumerate() {
+            // The run may be from another machine, or collected since.
+            let stored = self.show(&origin.run).ok().filter(|view| view.summary.id == origin.run);
+            if let Some(request) = stored.as_ref().and_then(|view| view.inputs["request"].as_str()) {
+                origin.request = request.into();
+            }
+            match stored.and_then(|_| self.writers_of(&origin.run, place).ok()) {
+                Some(writers) => origin.nodes.retain(|node| writers.contains(node)),
+                None => unknown.push(at),
+            }
+            if !unknown.contains(&at) && !origin.nodes.is_empty() {
+                return Some(origin.clone());
+            }
+        }
+        match unknown[..] {
+            [only] => origins.into_iter().nth(only),
+            _ if origins.len() == 1 => origins.pop(),
+            _ => None,
+        }
     }
 
     /// The nodes of a run whose accepted work changed `place`.

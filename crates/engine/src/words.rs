@@ -151,7 +151,8 @@ pub fn meaning(wait: &WaitView, answer: &str) -> Option<String> {
         ("override", decision) => format!("decide `{decision}` in the model's place"),
         ("skip", _) if is_item => "drop this item and those that need it, and keep the others".into(),
         ("skip", _) => "go on without it".into(),
-        ("abandon", _) => format!("give up this {}", if is_item { "item" } else { "run" }),
+        ("abandon", _) if is_item => "give up this item, which leaves the whole incomplete".into(),
+        ("abandon", _) => "give up this run".into(),
         _ => return None,
     };
     Some(words)

@@ -2,7 +2,7 @@ name: feature
 description: Plan a feature, deliver its steps in parallel, and apply the whole once you approve.
 inputs:
   request: {type: string | null, unless: roadmap, description: The feature to build. A stored roadmap brings its own.}
-  design: {type: string, default: "", description: A design document that the steps must follow.}
+  design: {type: string | null, default: null, description: A design document that the steps must follow.}
   roadmap: {type: string | null, default: null, description: "The name of a stored roadmap, to deliver in place of a new plan."}
   thorough: {type: boolean, default: false, description: "Also refactor, and test the tests with planted faults."}
   to: {type: branch | checkout | pr, default: branch, description: Where the approved change goes.}
@@ -24,7 +24,7 @@ nodes:
       {{ inputs.request ?? "" }}
       </request>
       <design>
-      {{ inputs.design }}
+      {{ inputs.design ?? "" }}
       </design>
 
       In `notes`, give what they need and no more: the files and symbols involved, what already exists, how such code is written and tested here, and what could go wrong.
@@ -36,14 +36,14 @@ nodes:
     use: roadmap
     with:
       request: "{{ inputs.request ?? '' }}"
-      design: "{{ inputs.design }}"
+      design: "{{ inputs.design ?? '' }}"
       notes: "{{ nodes.research.output.notes ?? '' }}"
     next: {accepted: plan, nothing-to-do: end.accepted, rejected: end.rejected}
   plan:
     do: set
     with:
       request: "{{ inputs.request ?? nodes.load.output.value.request ?? '' }}"
-      design: "{{ nodes.load.output.value.design ?? inputs.design }}"
+      design: "{{ inputs.design ?? nodes.load.output.value.design ?? '' }}"
       steps: "{{ nodes.roadmap.output.steps ?? nodes.load.output.value.steps ?? [] }}"
     next: tasks
   tasks:

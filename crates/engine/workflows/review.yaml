@@ -48,7 +48,7 @@ nodes:
     next: {done: verdict, incomplete: block, invalid: block}
   verdict:
     switch:
-      approve: all(nodes.review.output, it.outcome == "approve")
+      approve: len(inputs.angles) > 0 && all(nodes.review.output, it.outcome == "approve")
       changes: else
     next: {approve: end.accepted, changes: end.changes}
 prove:

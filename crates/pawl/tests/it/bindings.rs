@@ -128,6 +128,28 @@ fn a_running_agent_can_be_steered() {
 }
 
 #[test]
+fn what_an_agent_was_told_outlasts_a_pause_and_reaches_the_next() {
+    let script = r#"grep -q 'Goats too' || exec sleep 600; test -e "$1/go" || { echo told >&2; exec sleep 601; }
+        echo '{"decision": "done", "output": {}}'"#;
+    let mut world = World::new();
+    let signals = world.write("../signals/script.sh", script).with_file_name("");
+    let command = json!({"command": ["sh", signals.join("script.sh"), signals], "read": [signals]});
+    configure(&mut world, &json!({"default": command}));
+    let nodes = "{work: {agent: Count., next: more}, more: {agent: Again., next: end.accepted}}";
+    world.write("two.yaml", &format!("{{start: work, nodes: {nodes}}}"));
+    world.pawl(&["run", "two.yaml", "--detach"]).exits(0);
+    let sleeps = |time: &str| world.processes().iter().any(|line| line.starts_with(&format!("sleep {time}")));
+    eventually("the agent is at work", || sleeps("600"));
+    world.pawl(&["steer", "last", "work", "Goats too."]).exits(0);
+    eventually("it has been told", || sleeps("601"));
+    world.pawl(&["pause", "last"]).exits(0);
+    eventually("it is parked", || !sleeps("601"));
+    world.write("../signals/go", "");
+    world.pawl(&["resume", "last", "--detach"]).exits(0);
+    eventually("both have finished", || crate::operating::show(&world, "last")["end"] == "accepted");
+}
+
+#[test]
 fn an_agent_that_is_found_must_sign_in_once() {
     let world = World::new();
     world.write("one.yaml", "{name: one, start: ask, nodes: {ask: {ask: Well?, next: end.accepted}}}");

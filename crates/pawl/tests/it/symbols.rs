@@ -92,3 +92,36 @@ fn why_names_the_run_the_node_and_the_request() {
     world.set("PAWL_HOME", world.path("another machine"));
     assert_eq!(latest(&world, "calc.py::add"), by(&["task/write-test", "task/implement"], &Value::Null));
 }
+
+#[test]
+fn why_tells_the_runs_in_a_squash_apart() {
+    let world = crate::builtins::project();
+    let workflow = "
+inputs: {request: string}
+start: write
+nodes:
+  write: {run: echo > $NAME, env: {NAME: '{{ inputs.request }}'}, writes: code, next: check}
+  check: {do: check, next: sign}
+  sign: {gate: Well?, next: apply}
+  apply: {do: apply, next: end.accepted}";
+    world.write("../add.yaml", workflow);
+    let add = |file| {
+        let run =
+            world.pawl(&["run", "../add.yaml", file, "--answer", "sign=approve", "--json"]).exits(0).json();
+        world.git(&["switch", "--quiet", run["branch"].as_str().unwrap()]);
+        run["id"].clone()
+    };
+    let start = world.git(&["rev-parse", "HEAD"]);
+    let runs = ["one", "two"].map(add);
+    world.git(&["switch", "--quiet", "--create", "squashed", start.trim()]);
+    world.git(&["merge", "--quiet", "--squash", "pawl/two"]);
+    world.git(&["commit", "--quiet", "--no-edit"]);
+    world.git(&["branch", "--quiet", "-D", "pawl/one", "pawl/two"]);
+    for (file, run) in ["one", "two"].into_iter().zip(runs) {
+        let change = &world.pawl(&["why", file, "--json"]).exits(0).json()["changes"][0];
+        assert_eq!(json!([change["run"], change["nodes"], change["request"]]), json!([run, ["write"], file]));
+    }
+
+    let idle = world.pawl(&["run", "../add.yaml", "one", "--answer", "sign=approve"]).exits(0);
+    assert!(!idle.says("nothing changed").all().contains("on this branch") && world.branches().is_empty());
+}

@@ -69,6 +69,13 @@ pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
     let (with, scope, workspace): (With, _, _) = (cx.with()?, cx.scope()?, cx.workspace()?);
     let (run, repo) = (&cx.attempt.values.run, &workspace.repo);
     let approval = admitted(cx, &scope.head.tree)?;
+    if scope.head.tree == scope.base.tree {
+        let output = json!({"branch": "", "commit": scope.base.commit, "url": null});
+        return Ok(Done {
+            summary: "nothing changed, so there is no branch".into(),
+            ..Done::new("applied", output)
+        });
+    }
     let message = describe(cx, with.message);
     let named = with.branch.filter(|name| !name.is_empty());
     let wanted =
@@ -102,9 +109,6 @@ pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
             repo.fast_forward(own_branch, &intent.delivery)?
         };
         match (forward, own_branch.unwrap_or_default()) {
-            (Forward::Done, own) if commit == intent.delivery.start => {
-                return Ok(done("applied", own, None, format!("nothing changed, so {own} stays as it is")));
-            }
             (Forward::Done, own) => {
                 return Ok(done("applied", own, None, format!("{own} is now at {}", commit.short())));
             }

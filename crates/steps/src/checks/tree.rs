@@ -1,5 +1,7 @@
 //! The check of a tree: every part that the change can reach, held to the baseline and the oracle.
 
+use std::collections::BTreeMap;
+
 use pawl_code::project::Part;
 use pawl_code::runners::Tests;
 use pawl_code::suite::{Edits, Expected, Findings, Suite};
@@ -44,9 +46,10 @@ impl Bench<'_> {
                 .notices
                 .push(format!("The change is delivered with {files} that its diff leaves out: {named}"));
         }
-        let void = Vec::from_iter(
-            scope.measured_tests().filter(|(_, counts)| !counts).map(|(test, _)| test.to_owned()),
-        );
+        // A later measurement of the same test has the last word.
+        let latest = BTreeMap::from_iter(scope.measured_tests());
+        let void =
+            Vec::from_iter(latest.iter().filter(|(_, counts)| !**counts).map(|(test, _)| (*test).to_owned()));
         if !void.is_empty() {
             tally.notices.push(format!(
                 "Tests changed after these were seen to fail, so that no longer counts: {}",

@@ -110,6 +110,7 @@ pub(super) fn prompt(
     let attempt = cx.attempt;
     let mut prompt = Prompt::new(model.prompt.render(&attempt.values)?);
     prompt.whole("A person has amended the request", bullets(attempt.comments.iter().map(|note| &note.text)));
+    prompt.whole("A person has said this to an agent at work", bullets(&material.steering));
 
     for feedback in attempt.feedback.iter().filter(|_| !model.prompt.mentions_feedback()) {
         let title = format!("The work was sent back: `{}` said `{}`", feedback.node, feedback.outcome);

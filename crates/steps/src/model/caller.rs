@@ -11,7 +11,7 @@ use pawl_sandbox::Jail;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{journal, limit};
+use super::{limit, steering};
 use crate::text::cut;
 use crate::{Context, Error, Shelf};
 
@@ -157,11 +157,7 @@ impl<'a> Caller<'a> {
             cancel: io.cancel(),
             timeout: self.cx.timeout(USUAL_TIMEOUT),
             accept: question.accept,
-            steering: &|| {
-                let text = io.steering().ok()??;
-                journal::note_steering(io).ok()?;
-                Some(redact(&text))
-            },
+            steering: &|| steering::take(self.cx).ok().flatten(),
             on_event: &on_event,
         };
         let reply = pawl_models::call(spec, &request, &context);

@@ -4,10 +4,8 @@ use pawl_evidence::Digest;
 use pawl_graph::Model;
 use serde_json::json;
 
-use super::{Answered, Step, VALIDATOR, brief, is_validated};
-use crate::{Error, Io, Shelf};
-
-const STEERED: &str = "steered";
+use super::{Answered, Step, VALIDATOR, brief, is_validated, steering};
+use crate::{Error, Shelf};
 
 /// The key of this node's answer. It leaves refusals out: they led to the answer, and a replay needs none.
 pub(super) fn key(step: &Step) -> Result<String, Error> {
@@ -34,17 +32,16 @@ pub(super) fn key(step: &Step) -> Result<String, Error> {
     Ok(Digest::of(covered.to_string()).to_string())
 }
 
-/// Notes that a person has told the agent something, which no key covers.
-pub(super) fn note_steering(io: &Io) -> Result<(), Error> {
-    io.keep(Shelf::Memo, STEERED, &true)
-}
-
-/// Keeps an answer that has passed, for later runs.
-pub(super) fn record(io: &Io, key: &str, answered: &Answered) -> Result<(), Error> {
-    match io.kept::<bool>(Shelf::Memo, STEERED)? {
-        Some(_) => Ok(()),
-        None => io.keep(Shelf::Journal, key, answered),
+/// Keeps an answer that has passed, for later runs, unless its agent was told something that the key lacks.
+pub(super) fn record(
+    Step { cx, model, material, .. }: &Step,
+    key: &str,
+    answered: &Answered,
+) -> Result<(), Error> {
+    if model.agent && steering::said(cx)? != material.steering {
+        return Ok(());
     }
+    cx.io.keep(Shelf::Journal, key, answered)
 }
 
 /// The answer to replay, with its edits made again on this run's code.

@@ -33,6 +33,8 @@ pub(super) struct Material<'a> {
     pub(super) diff: String,
     /// What a reviewer is warned of, as the approver will be.
     pub(super) notices: Vec<String>,
+    /// What a person has told the agents of this scope while they worked.
+    pub(super) steering: Vec<String>,
     /// The paths that are shown, in the diff or whole.
     shown: Vec<String>,
 }
@@ -40,6 +42,9 @@ pub(super) struct Material<'a> {
 impl<'a> Material<'a> {
     pub(super) fn gather(cx: &'a Context, model: &Model, code: Option<&Code>) -> Result<Self, Error> {
         let mut material = Self::default();
+        if model.agent || code.is_some() {
+            material.steering = super::steering::said(cx)?;
+        }
         if let Some(code) = code {
             let reviews = model.reviews.is_some();
             if model.writes.is_some() && !is_tester(cx) || reviews {

@@ -10,6 +10,7 @@ mod limit;
 mod material;
 mod prompt;
 mod review;
+mod steering;
 mod validator;
 
 use pawl_code::{Purpose, edits};
@@ -117,7 +118,7 @@ impl<'a> Step<'a> {
         if source == Source::Repeat {
             done.summary = "the same tree as before, so the same answer".into();
         }
-        journal::record(&self.cx.io, &key, &answered)?;
+        journal::record(self, &key, &answered)?;
         Ok((done, source))
     }
 
