@@ -42,7 +42,6 @@ pub struct Cause {
 }
 
 /// A run, as a commit's message tells of it.
-#[derive(Clone)]
 struct Origin {
     run: String,
     nodes: Vec<String>,
@@ -125,26 +124,18 @@ impl Engine {
 
     /// The run behind a commit's change to `place`. Of several in a squash, none is named by guess.
     fn origin(&self, message: &str, place: &Place) -> Option<Origin> {
-        let (mut origins, mut unknown) = (Origin::all_in(message), Vec::new());
-        for (at, origin) in origins.iter_mut().enumerate() {
+        let origins = Origin::all_in(message);
+        let is_alone = origins.len() == 1;
+        origins.into_iter().find_map(|mut origin| {
             // The run may be from another machine, or collected since.
             let stored = self.show(&origin.run).ok().filter(|view| view.summary.id == origin.run);
             if let Some(request) = stored.as_ref().and_then(|view| view.inputs["request"].as_str()) {
                 origin.request = request.into();
             }
-            match stored.and_then(|_| self.writers_of(&origin.run, place).ok()) {
-                Some(writers) => origin.nodes.retain(|node| writers.contains(node)),
-                None => unknown.push(at),
-            }
-            if !unknown.contains(&at) && !origin.nodes.is_empty() {
-                return Some(origin.clone());
-            }
-        }
-        match unknown[..] {
-            [only] => origins.into_iter().nth(only),
-            _ if origins.len() == 1 => origins.pop(),
-            _ => None,
-        }
+            let writers = stored.and_then(|_| self.writers_of(&origin.run, place).ok());
+            origin.nodes.retain(|node| writers.as_ref().map_or(is_alone, |writers| writers.contains(node)));
+            (is_alone || !origin.nodes.is_empty()).then_some(origin)
+        })
     }
 
     /// The nodes of a run whose accepted work changed `place`.

@@ -75,8 +75,7 @@ impl Workspace {
             return Err(Error::DirtyElsewhere(chosen.unwrap_or_default().into()));
         } else if start.dirty && !uncommitted.is_empty() {
             // A file that git is told to overlook, as one with a local password is, stays out.
-            let listed =
-                HashSet::<_>::from_iter(uncommitted.iter().chain(&survey.status.changed).map(Path::new));
+            let listed = HashSet::<_>::from_iter(uncommitted.iter().map(Path::new));
             head = self.import_uncommitted(&head, |path| path.ancestors().any(|it| listed.contains(it)))?;
         } else if !uncommitted.is_empty() {
             let mut named = uncommitted[..uncommitted.len().min(NAMED_FILES)].join(", ");
@@ -136,6 +135,7 @@ impl Workspace {
         // The user's own index knows which absent files are deleted, and which a sparse checkout leaves out.
         let deleted = ["diff-index", "-z", "--name-only", "--diff-filter=D", head.commit.as_str()];
         let deleted = self.repo.git().args(deleted).bytes()?;
+        let deleted = terminated(records(&deleted).filter(|path| is_wanted(text(path).as_ref())));
         git().args(["update-index", "-z", "--force-remove", "--stdin"]).input(deleted).run()?;
         let is_taken = |path: &&[u8]| {
             let (name, path) = (text(path), Path::new(OsStr::from_bytes(path)));

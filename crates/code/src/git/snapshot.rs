@@ -13,7 +13,7 @@ use super::mirror::raw_diff;
 use super::objects::Entry;
 use super::work_tree::{WorkTree, both};
 use crate::tree::split;
-use crate::{Error, Mode};
+use crate::{Error, File, Mode};
 
 /// What tools leave behind when they run. It is no one's work, whether or not the project ignores it.
 pub(super) const DROPPINGS: &[&str] = &[
@@ -103,20 +103,31 @@ impl WorkTree<'_> {
             return Ok(Vec::new());
         }
         let others = self.others(excluded).bytes()?;
-        let size = |path: &str| {
-            Some(fs::symlink_metadata(self.folder.join(path)).ok().filter(|it| it.is_file())?.len())
-        };
-        // Git reads these names line by line, and unquotes them.
-        let others = records(&others).map(text).filter(|path| !path.contains(['\n', '\r', '"']));
-        let others = Vec::from_iter(others.filter_map(|path| size(&path).map(|size| (path, size))));
-        let names = String::from_iter(others.iter().map(|(path, _)| format!("{path}\n")));
-        let oids = self.git().args(["hash-object", "--stdin-paths"]).input(names).line()?;
-        let moved = others.iter().zip(oids.lines()).filter(|((path, size), oid)| {
-            // All empty files are alike, so those must also keep their name.
-            let keeps_name = |old: &[u8]| split(&text(old)).1 == split(path).1;
-            gone.iter().any(|(old, entry)| entry.oid.as_str() == *oid && (*size > 0 || keeps_name(old)))
-        });
-        Ok(terminated(moved.map(|((path, _), _)| path)))
+        let others = Vec::from_iter(records(&others).map(text));
+        let mut moved = Vec::new();
+        for (old, entry) in gone {
+            let Some(file) = self.mirror.file(&text(old), Some(entry))? else { continue };
+            let keeps_name = |path: &&String| split(path).1 == split(&text(old)).1;
+            // A build may have made copies, and all empty files are alike.
+            let renamed = others.iter().filter(|_| !file.bytes.is_empty());
+            moved
+                .extend(others.iter().filter(keeps_name).chain(renamed).find(|path| self.holds(path, &file)));
+        }
+        Ok(terminated(moved))
+    }
+
+    /// Whether what lies at `path` is `file`, byte for byte.
+    fn holds(&self, path: &str, file: &File) -> bool {
+        let path = self.folder.join(path);
+        match fs::symlink_metadata(&path) {
+            Ok(found) if found.len() != file.bytes.len() as u64 => false,
+            Ok(found) if file.mode == Mode::Link => {
+                found.is_symlink()
+                    && fs::read_link(path).is_ok_and(|to| to.as_os_str().as_encoded_bytes() == file.bytes)
+            }
+            Ok(found) => found.is_file() && fs::read(path).is_ok_and(|bytes| bytes == file.bytes),
+            Err(_) => false,
+        }
     }
 
     /// Whether a file only seems changed, since it was committed with line endings that its attributes now convert.

@@ -122,6 +122,9 @@ nodes:
         assert_eq!(json!([change["run"], change["nodes"], change["request"]]), json!([run, ["write"], file]));
     }
 
+    world.write("mine", "");
+    world.pawl(&["run", "../add.yaml", "one", "--dirty", "--answer", "sign=approve"]).says("branch pawl/one");
+    world.git(&["branch", "--quiet", "-D", "pawl/one"]);
     let idle = world.pawl(&["run", "../add.yaml", "one", "--answer", "sign=approve"]).exits(0);
     assert!(!idle.says("nothing changed").all().contains("on this branch") && world.branches().is_empty());
 }

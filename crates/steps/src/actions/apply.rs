@@ -69,13 +69,6 @@ pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
     let (with, scope, workspace): (With, _, _) = (cx.with()?, cx.scope()?, cx.workspace()?);
     let (run, repo) = (&cx.attempt.values.run, &workspace.repo);
     let approval = admitted(cx, &scope.head.tree)?;
-    if scope.head.tree == scope.base.tree {
-        let output = json!({"branch": "", "commit": scope.base.commit, "url": null});
-        return Ok(Done {
-            summary: "nothing changed, so there is no branch".into(),
-            ..Done::new("applied", output)
-        });
-    }
     let message = describe(cx, with.message);
     let named = with.branch.filter(|name| !name.is_empty());
     let wanted =
@@ -91,12 +84,17 @@ pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
             intent
         }
     };
-    hand_over(cx, &workspace, &intent.delivery)?;
     let commit = intent.delivery.tip.commit.clone();
     let done = |outcome: &str, branch: &str, url: Option<String>, summary: String| Done {
         summary,
         ..Done::new(outcome, json!({"branch": branch, "commit": commit, "url": url}))
     };
+
+    // With `--head` or `--dirty` there may be something to deliver that no node wrote.
+    if commit == scope.base.commit && cx.setup.uncommitted.is_empty() {
+        return Ok(done("applied", "", None, "nothing changed, so there is no branch".into()));
+    }
+    hand_over(cx, &workspace, &intent.delivery)?;
 
     let (to, own_branch) = (with.to.unwrap_or(Target::Branch), cx.setup.branch.as_deref());
     let mut obstacle = None;
@@ -109,6 +107,9 @@ pub(super) fn perform(cx: &Context) -> Result<Done, Error> {
             repo.fast_forward(own_branch, &intent.delivery)?
         };
         match (forward, own_branch.unwrap_or_default()) {
+            (Forward::Done, own) if commit == intent.delivery.start => {
+                return Ok(done("applied", own, None, format!("{own} has this change already")));
+            }
             (Forward::Done, own) => {
                 return Ok(done("applied", own, None, format!("{own} is now at {}", commit.short())));
             }

@@ -30,13 +30,18 @@ fn a_change_that_would_fill_the_memory_is_refused() {
 #[test]
 fn a_tracked_file_that_is_ignored_stays_tracked_when_it_moves() {
     let user = User::with(&[("doc/spec.pdf", "spec")]);
-    user.write(&[(".gitignore", "*.pdf\n")]);
+    user.sh("ln -s spec.pdf doc/link.pdf; git add doc; echo '*.pdf' > .gitignore");
     user.commit();
     let (workspace, base) = user.workspace();
     let mut checkout = workspace.take(&base, Purpose::Agent);
-    checkout.sh("mkdir docs; mv doc/spec.pdf docs/manual.pdf; echo private > spec.pdf");
+    checkout.sh(
+        "mv doc docs; mv docs/spec.pdf docs/manual.pdf; cp docs/manual.pdf out.pdf; echo mine > spec.pdf",
+    );
     let head = checkout.snapshot("Move").unwrap();
-    assert_eq!(workspace.mirror.changed_paths(&base, &head).unwrap(), ["doc/spec.pdf", "docs/manual.pdf"]);
+    assert_eq!(
+        workspace.mirror.changed_paths(&base, &head).unwrap(),
+        ["doc/link.pdf", "doc/spec.pdf", "docs/link.pdf", "docs/manual.pdf"]
+    );
 }
 
 #[test]

@@ -83,7 +83,10 @@ impl Args {
 }
 
 fn project(cwd: &std::path::Path) -> Finding {
-    let inspection = match Rule::of(cwd).and_then(|_| Inspection::of(cwd, Install::IfMissing)) {
+    if let Err(error) = Rule::of(cwd) {
+        return Finding::amiss("project", State::Error, &error, error.hint());
+    }
+    let inspection = match Inspection::of(cwd, Install::IfMissing) {
         Ok(inspection) => inspection,
         Err(error) => {
             let has_file = cwd.ancestors().any(|folder| folder.join(Project::FILE).exists());
