@@ -42,13 +42,13 @@ pub struct Cause {
 }
 
 /// A run, as a commit's message tells of it.
-struct Origin {
+struct Mention {
     run: String,
     nodes: Vec<String>,
     request: String,
 }
 
-impl Origin {
+impl Mention {
     /// Each run that a message names. A squash gathers several messages, and indents them.
     fn all_in(message: &str) -> Vec<Self> {
         let (mut all, mut told, mut current) = (Vec::<Self>::new(), Vec::new(), 0);
@@ -61,10 +61,10 @@ impl Origin {
                     nodes: Vec::new(),
                     request,
                 }));
-            } else if let Some((node, origin)) =
+            } else if let Some((node, mention)) =
                 line.trim().strip_prefix("Pawl-Node: ").zip(all.get_mut(current))
             {
-                origin.nodes.push(node.into());
+                mention.nodes.push(node.into());
             } else {
                 told.push(line);
             }
@@ -98,7 +98,7 @@ impl Engine {
 
     fn cause(&self, repo: &Repo, revision: Revision) -> Result<Cause> {
         let Revision { commit, date, author, message, place, before } = revision;
-        let origin = self.origin(&message, &place);
+        let mention = self.run_behind(&message, &place);
         let (change, from) = match before {
             None => ("added", None),
             Some(before) if before == place => ("changed", None),
@@ -116,25 +116,25 @@ impl Engine {
             change,
             from,
             subject: message.lines().take(1).collect(),
-            run: origin.as_ref().map(|origin| origin.run.clone()),
-            request: origin.as_ref().map(|origin| origin.request.clone()),
-            nodes: origin.map(|origin| origin.nodes).unwrap_or_default(),
+            run: mention.as_ref().map(|mention| mention.run.clone()),
+            request: mention.as_ref().map(|mention| mention.request.clone()),
+            nodes: mention.map(|mention| mention.nodes).unwrap_or_default(),
         })
     }
 
     /// The run behind a commit's change to `place`. Of several in a squash, none is named by guess.
-    fn origin(&self, message: &str, place: &Place) -> Option<Origin> {
-        let origins = Origin::all_in(message);
-        let is_alone = origins.len() == 1;
-        origins.into_iter().find_map(|mut origin| {
+    fn run_behind(&self, message: &str, place: &Place) -> Option<Mention> {
+        let mentions = Mention::all_in(message);
+        let is_alone = mentions.len() == 1;
+        mentions.into_iter().find_map(|mut mention| {
             // The run may be from another machine, or collected since.
-            let stored = self.show(&origin.run).ok().filter(|view| view.summary.id == origin.run);
+            let stored = self.show(&mention.run).ok().filter(|view| view.summary.id == mention.run);
             if let Some(request) = stored.as_ref().and_then(|view| view.inputs["request"].as_str()) {
-                origin.request = request.into();
+                mention.request = request.into();
             }
-            let writers = stored.and_then(|_| self.writers_of(&origin.run, place).ok());
-            origin.nodes.retain(|node| writers.as_ref().map_or(is_alone, |writers| writers.contains(node)));
-            (is_alone || !origin.nodes.is_empty()).then_some(origin)
+            let writers = stored.and_then(|_| self.writers_of(&mention.run, place).ok());
+            mention.nodes.retain(|node| writers.as_ref().map_or(is_alone, |writers| writers.contains(node)));
+            (is_alone || !mention.nodes.is_empty()).then_some(mention)
         })
     }
 
