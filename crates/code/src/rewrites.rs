@@ -44,9 +44,10 @@ impl Rewrite {
 impl Version {
     fn of(path: &str, text: String, holds_code: bool) -> Option<Self> {
         let source = Source::parse(path, &text)?;
-        let (symbols, tests) = (source.symbols(), source.embedded());
+        let (symbols, tests) = (source.symbols(), holds_code.then(|| source.embedded()));
         let is_test_code = |symbol: &&Symbol| {
-            !holds_code || tests.iter().any(|piece| piece.range.contains(&(symbol.range.end - 1)))
+            let end = symbol.range.end - 1;
+            tests.as_ref().is_none_or(|tests| tests.iter().any(|piece| piece.range.contains(&end)))
         };
         let mut helpers = BTreeMap::<String, Vec<Symbol>>::new();
         for symbol in symbols.iter().filter(|symbol| symbol.kind != Kind::Test).filter(is_test_code) {

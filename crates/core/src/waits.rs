@@ -346,8 +346,8 @@ impl Run {
 
 /// A gate's fields, with null for each that was left out.
 fn complete(mut given: Map<String, Value>, fields: &Schema) -> Result<Map<String, Value>, String> {
-    for name in fields.json()["properties"].as_object().into_iter().flat_map(Map::keys) {
-        if !given.contains_key(name) && !Type::of_schema(&fields.json()["properties"][name]).admits_null() {
+    for (name, schema) in fields.json()["properties"].as_object().into_iter().flatten() {
+        if !given.contains_key(name) && !Type::of_schema(schema).admits_null() {
             return Err(format!("the field `{name}` is missing"));
         }
         given.entry(name).or_insert(Value::Null);

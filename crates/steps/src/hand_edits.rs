@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use pawl_code::gate::{self, Rules};
-use pawl_evidence::{Rev, Scope, Writer};
+use pawl_code::gate::Rules;
+use pawl_evidence::{Scope, Writer};
 
 use crate::change::{leaks, touch_tests};
 use crate::{Error, Setup, Steps};
@@ -36,16 +36,13 @@ impl Steps {
             // `measure` runs the line of tests, so it must have these too, and none of the person's code.
             let (layout, writes) = (&setup.layout()?, &["tests".to_owned()]);
             let rules = Rules { layout, writes, exports: None, locked: false, must_change: false };
-            let without_code = |from: &Rev, to: &Rev| {
-                let changes = mirror.changes(from, to)?;
-                let verdict = mirror.with_tree(from, |before| gate::judge(&changes, before, &rules))?;
-                mirror.commit(to, &verdict.err().map(|refused| refused.undo).unwrap_or_default(), MESSAGE)
-            };
+            let tests = mirror.without_forbidden(&scope.head, &edited.head, &changes, &rules, MESSAGE)?;
             let line = scope.tests.as_ref().unwrap_or(&scope.base);
-            let merged =
-                mirror.merge(&scope.head, &without_code(&scope.head, &edited.head)?, line, MESSAGE)?;
+            let merged = mirror.merge(&scope.head, &tests, line, MESSAGE)?.rev;
             // Where an edit clashed, it has brought the coder's lines around it along.
-            edited.tests = Some(mirror.commit_tree(line, &without_code(line, &merged.rev)?.tree, MESSAGE)?);
+            let brought = mirror.changes(line, &merged)?;
+            let tests = mirror.without_forbidden(line, &merged, &brought, &rules, MESSAGE)?;
+            edited.tests = Some(mirror.commit_tree(line, &tests.tree, MESSAGE)?);
         }
         self.publish(setup, [&edited.head].into_iter().chain(&edited.tests))?;
         Ok(Some(edited))

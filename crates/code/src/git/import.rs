@@ -11,13 +11,14 @@ use std::path::Path;
 use pawl_evidence::{Oid, Rev, Scope};
 
 use super::command::{FETCH, Git, records, terminated, text};
-use super::objects::NewCommit;
+use super::mirror::raw_diff;
+use super::objects::{Entry, NewCommit};
 use super::shares::globs;
 use super::snapshot::{DROPPINGS, left_out};
 use super::work_tree::both;
 use super::workspace::Survey;
 use super::{Mirror, Repo, Workspace, disk};
-use crate::Error;
+use crate::{Error, Mode};
 
 /// Has a ref for each commit that came from the user, named after it.
 pub(super) const IMPORTS: &str = "refs/imports";
@@ -110,12 +111,10 @@ impl Workspace {
     fn import_uncommitted(&self, head: &Rev, is_wanted: impl Fn(&Path) -> bool) -> Result<Rev, Error> {
         let changes = ["diff-index", "-z", "--ignore-submodules=untracked", head.commit.as_str()];
         let changes = self.repo.git().args(changes).bytes()?;
-        let changes: Vec<_> = records(&changes).map(text).collect();
-        let is_submodule = |modes: &str| modes.split([':', ' ']).any(|mode| mode == "160000");
-        if let Some([_, path]) =
-            changes.as_chunks().0.iter().find(|[modes, path]| is_submodule(modes) && is_wanted(path.as_ref()))
-        {
-            return Err(Error::UncommittedSubmodule(path.clone()));
+        let changes = Vec::from_iter(raw_diff(&changes).filter(|(path, _)| is_wanted(text(path).as_ref())));
+        let is_submodule = |entry: &Entry| entry.mode == Mode::Submodule;
+        if let Some((path, _)) = changes.iter().find(|(_, sides)| sides.iter().flatten().any(is_submodule)) {
+            return Err(Error::UncommittedSubmodule(text(path)));
         }
         let scratch = disk::scratch()?;
         let (index, last_index) = (scratch.path().join("index"), self.folder.join("index"));
@@ -133,9 +132,7 @@ impl Workspace {
         let read_tree = || git().args(["read-tree", "--reset", head.tree.as_str()]).run();
         read_tree().or_else(|_| disk::remove(&index).and_then(|()| read_tree()))?;
         // The user's own index knows which absent files are deleted, and which a sparse checkout leaves out.
-        let deleted = ["diff-index", "-z", "--name-only", "--diff-filter=D", head.commit.as_str()];
-        let deleted = self.repo.git().args(deleted).bytes()?;
-        let deleted = terminated(records(&deleted).filter(|path| is_wanted(text(path).as_ref())));
+        let deleted = terminated(changes.iter().filter(|(_, [_, now])| now.is_none()).map(|(path, _)| path));
         git().args(["update-index", "-z", "--force-remove", "--stdin"]).input(deleted).run()?;
         let is_taken = |path: &&[u8]| {
             let (name, path) = (text(path), Path::new(OsStr::from_bytes(path)));

@@ -9,7 +9,7 @@ use super::objects::{Entry, NewCommit};
 use super::{Mirror, Workspace, disk};
 use crate::gate::{self, Layout, Rules};
 use crate::keep_both::keep_both;
-use crate::{Error, File, Mode};
+use crate::{Change, Error, File, Mode};
 
 /// The result of a merge. It never holds a conflict marker.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,6 +75,19 @@ impl Mirror {
         Ok(Merged { rev: if rev.tree == ours.tree { ours.clone() } else { rev }, conflicts })
     }
 
+    /// `to`, with whatever `rules` forbid among its `changes` to `from` put back.
+    pub fn without_forbidden(
+        &self,
+        from: &Rev,
+        to: &Rev,
+        changes: &[Change],
+        rules: &Rules,
+        message: &str,
+    ) -> Result<Rev, Error> {
+        let verdict = self.with_tree(from, |before| gate::judge(changes, before, rules))?;
+        self.commit(to, &verdict.err().map(|refused| refused.undo).unwrap_or_default(), message)
+    }
+
     /// One file that git could not merge, and whether both changes are in it whole.
     fn merge_file(
         &self,
@@ -119,8 +132,7 @@ impl Workspace {
         let writes = ["code".to_owned()];
         let rules =
             Rules { layout: &layout, writes: &writes, exports: None, locked: true, must_change: false };
-        let verdict = self.mirror.with_tree(tests, |tree| gate::judge(&changes, tree, &rules))?;
-        self.mirror.commit(&rev, &verdict.err().map(|refused| refused.undo).unwrap_or_default(), MESSAGE)
+        self.mirror.without_forbidden(tests, &rev, &changes, &rules, MESSAGE)
     }
 }
 
